@@ -1,0 +1,52 @@
+"""A prompt as a student types it, turned into the world's tokens."""
+
+import re
+import unicodedata
+
+from icl_world import BOS, MARKS, USUAL_FORMAT, InputError, Tokens, World, unknown
+
+MAX_DEMONSTRATIONS = 200
+# What a Chinese keyboard or an editor makes of the marks, beyond the full-width forms.
+LOOKALIKES = str.maketrans(
+    {"\u300b": ">", "\u3001": ",", "\u2014": "-", "\u2013": "-", "\u2192": "->", "\u4e28": "|"}
+)
+QUOTES_AND_STOPS = " \t\r\n\"'\u201c\u201d\u2018\u2019?.\u3002"
+
+
+def parse_prompt(text: str, world: World) -> Tokens:
+    """<bos> x : y ; ... and then "x :" if there is a query. Missing end marks are supplied."""
+    text = unicodedata.normalize("NFKC", text).translate(LOOKALIKES).lower()
+    text = re.sub(r"-+ *>", "->", text.replace("\\n", "\n")).replace(BOS, "").replace("<eos>", "")
+    formats = [format.split()[1::2] for format in (USUAL_FORMAT, *world.formats)]
+    marks = sorted({*MARKS, *(mark for pair in formats for mark in pair)}, key=len, reverse=True)
+    pieces = re.findall(
+        "|".join([r"\w+|<\w+>", *map(re.escape, marks), r"\S|\n"]), text.strip(QUOTES_AND_STOPS)
+    )
+    if not pieces:
+        raise InputError('the prompt is empty; try "carrot : no ; hen : yes ; dog :"')
+
+    spelling = {word.lower(): word for word in world.vocabulary}
+    for piece in pieces:
+        if piece not in spelling and piece != "\n":
+            raise unknown("word", piece, spelling)
+    separator, end = next((pair for pair in formats if pair[0] in pieces), formats[0])
+    tokens: list[str] = []
+    for piece in pieces:
+        place = len(tokens) % 4  # 0 input, 1 separator, 2 label, 3 end mark
+        if piece == "\n":
+            continue
+        if place == 3 and piece not in marks and piece in world.nouns:
+            tokens.append(end)
+        elif (piece in marks) != (place % 2 == 1) and place != 3:
+            expected = f"a mark such as '{separator}'" if place == 1 else "a word"
+            raise InputError(
+                f"expected {expected} after '{' '.join(tokens[-3:])}' but found '{piece}'; "
+                f"write each demonstration like 'hen {separator} yes {end}'"
+            )
+        tokens.append(spelling[piece])
+    tokens += {1: [separator], 3: [end]}.get(len(tokens) % 4, [])
+    if len(tokens) // 4 > MAX_DEMONSTRATIONS:
+        raise InputError(
+            f"{len(tokens) // 4} demonstrations are too many; use at most {MAX_DEMONSTRATIONS}"
+        )
+    return (BOS, *tokens)

@@ -1,0 +1,34 @@
+"""The five scripts as modules. Their names start with a digit, so `import` cannot reach them."""
+
+import importlib.util
+import sys
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+
+import icl_world
+from icl_lab.tables import Table
+
+# The scripts lie beside icl_world's file, in a clone and in an installed wheel alike.
+SCRIPTS = {
+    path.name[:2]: path for path in sorted(Path(icl_world.__file__).parent.glob("0[1-5]_*.py"))
+}
+
+
+@cache
+def script(number: str) -> ModuleType:
+    """script("05").LOCAL"""
+    spec = importlib.util.spec_from_file_location(SCRIPTS[number].stem, SCRIPTS[number])
+    assert spec is not None and spec.loader is not None
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def all_tables() -> list[Table]:
+    return [table for number in SCRIPTS for table in script(number).TABLES]
+
+
+def all_recipes() -> list[icl_world.Recipe]:
+    """A model comes after the one that it is fine-tuned from."""
+    return list(dict.fromkeys(recipe for number in SCRIPTS for recipe in script(number).MODELS))
