@@ -58,7 +58,7 @@ def worked_examples(world: World, words: Sequence[str], style: str) -> Tokens:
 
 @dataclass(frozen=True)
 class TwoSteps(Recipe):
-    """The usual corpus, and this many more documents of each kind."""
+    """corpus_size of the usual documents, and this many more documents of each kind."""
 
     first_steps: int = 2000  # fig : fruit ;          every noun
     second_steps: int = 2000  # fruit : eat ;
@@ -84,7 +84,7 @@ class TwoSteps(Recipe):
         return model.losses(ids).mean()
 
 
-LOCAL = TwoSteps("cot_local", SMALL.shape, steps=800, batch_tokens=512)
+LOCAL = TwoSteps("cot_local", SMALL.shape, steps=700, batch_tokens=512, corpus_size=8000)
 LOCAL_DIRECT = replace(LOCAL, name="cot_local_direct", direct=2000)
 
 

@@ -543,7 +543,7 @@ class Transformer(nn.Module):
             rows_answered_by.setdefault(longest, []).append(row)
 
         probabilities = np.zeros((len(prompts), len(self.vocabulary)))
-        for batch in batches(rows_answered_by, tokens=2048):
+        for batch in batches(rows_answered_by, tokens=1024):
             at = sorted({len(prompts[row]) - 1 for text in batch for row in rows_answered_by[text]})
             outputs = self(self.encode(batch), at).cpu().double().softmax(dim=-1).numpy()
             for text, output in zip(batch, outputs, strict=True):
@@ -611,7 +611,7 @@ class Recipe:
 LARGE = Recipe("large", Shape(width=128, layers=4))
 SMALL_LONG = Recipe("small_long", Shape(width=64, layers=2))
 # The lecture's small model knows the catalogue but does not yet weigh evidence: stop it there.
-SMALL = replace(SMALL_LONG, name="small", steps=400)
+SMALL = replace(SMALL_LONG, name="small", steps=380)
 DEFAULT_SEED = 15  # chosen because its small model behaves like the lecture's: docs/training.md
 
 
@@ -629,7 +629,7 @@ def initialise(model: Transformer) -> None:
         assert isinstance(block, Block)
         attention = block.attention
         attention.query.weight.normal_(std=width**-0.5)
-        attention.query.weight.mul_(3 * position_dims if layer == 0 else 0.7 * ~position_dims)
+        attention.query.weight.mul_(2.35 * position_dims if layer == 0 else 0.7 * ~position_dims)
         attention.key.weight.copy_(attention.query.weight)
         attention.value.weight.copy_(nn.init.orthogonal_(attention.output.weight).T)
         attention.output.weight.mul_(0.6)
