@@ -1,0 +1,52 @@
+"""Exercise 1 (notes 9.3): a posterior by hand.
+
+Only animal, flower and animal_flip can say yes and no. Start from their priors, see carrot:no and
+then hen:yes, and work out the posterior after each.
+
+Predict: which of the two demonstrations tells animal from flower?
+"""
+
+from icl_lab.estimates import UNDEFINED, exact
+from icl_lab.flags import main
+from icl_lab.lab import Lab
+from icl_lab.tables import Results, table
+from icl_world import normalised
+
+DEMONSTRATIONS = [("carrot", "no"), ("hen", "yes")]
+RIVALS = ("animal", "flower", "animal_flip")
+
+
+@table(
+    "Exercise 1 (notes 2.2)",
+    keys=["demo", "concept"],
+    caption="product = before x likelihood, and by_hand is the product over the sum of the three. "
+    "all_concepts is the posterior that icl_world.py computes.",
+)
+def by_hand(lab: Lab) -> Results:
+    """What is the posterior after each demonstration?"""
+    results, epsilon = Results(), lab.world.noise
+    weight = {task: normalised(lab.world.priors).get(task, 0) for task in RIVALS}
+    for step, (noun, label) in enumerate(DEMONSTRATIONS, start=1):
+        likelihood = {
+            task: 1 - epsilon if lab.concept(task).label_of.get(noun) == label else epsilon
+            for task in RIVALS
+        }
+        product = {task: weight[task] * likelihood[task] for task in RIVALS}
+        total = sum(product.values())
+        computed = lab.bayes.task_posterior(DEMONSTRATIONS[:step])
+        for task in RIVALS:
+            results.add(
+                (f"{noun}:{label}", task),
+                "bayes",
+                before=exact(weight[task]),
+                likelihood=exact(likelihood[task]),
+                product=exact(product[task]),
+                by_hand=exact(product[task] / total) if total else UNDEFINED,
+                all_concepts=exact(computed.get(task, 0)) if computed else UNDEFINED,
+            )
+        weight = product
+    return results
+
+
+if __name__ == "__main__":
+    main([by_hand], __doc__, exercise=True)

@@ -1,0 +1,51 @@
+"""Exercise 2 (notes 9.3): why random labels make Bayes hesitate on size.
+
+Eight demonstrations get small or big by the toss of a coin, and m of them happen to agree with
+size. Find the odds of size against size_flip, the least m at which Bayes answers as size does, and
+how often that happens.
+
+Predict: is Bayes's accuracy nearer to 50% or to 100%? Then try --prior size_flip=0.
+"""
+
+from fractions import Fraction
+from math import comb
+
+from icl_lab.estimates import exact
+from icl_lab.flags import main
+from icl_lab.lab import Lab
+from icl_lab.scripts import script
+from icl_lab.tables import Results, table
+
+K = 8
+
+
+@table(
+    "Exercise 2 (notes 3.3)",
+    keys=["m"],
+    caption="odds = (prior of size / prior of size_flip) x ((1 - noise) / noise)^(2m - 8): "
+    "6 x 9^(2m - 8) in the lecture's world. accuracy (%) is a simulation.",
+)
+def odds(lab: Lab) -> Results:
+    """How often does Bayes side with size?"""
+    results, priors, epsilon = Results(), lab.world.priors, lab.world.noise
+    tosses_for_size = 0
+    for m in range(K + 1):
+        size = priors.get("size", 0) * (1 - epsilon) ** m * epsilon ** (K - m)
+        size_flip = priors.get("size_flip", 0) * epsilon**m * (1 - epsilon) ** (K - m)
+        ratio = size / size_flip if size_flip else float("inf" if size else "nan")
+        results.add(m, "bayes", odds=exact(ratio), chance_of_m=exact(comb(K, m) / 2**K))
+        if size > size_flip:
+            tosses_for_size += comb(K, m)
+
+    chance = Fraction(tosses_for_size, 2**K)
+    results.notes.append(f"The odds are above 1 with probability {chance} = {float(chance):.1%}.")
+    questions = [
+        script("02").six_conditions(lab, "size")["random_labels"] for _ in range(lab.trials)
+    ]
+    simulated = lab.accuracy({(): questions}, {"bayes": lab.bayes}).of("bayes")[()]
+    results.add((), "bayes", exact_chance=exact(float(chance)), accuracy=simulated)
+    return results
+
+
+if __name__ == "__main__":
+    main([odds], __doc__, exercise=True)

@@ -1,0 +1,67 @@
+"""Exercise 7 (notes 9.3): build a corpus on which a chain of thought does worse than no chain.
+
+Here direct answers are plentiful and right. Chains are plentiful too, but their authors are
+careless: most of the time they call a vegetable a fruit, and go on correctly from there.
+
+The first run trains one model, which takes about 15 seconds on two cores.
+
+Predict: the model knows that a leek is to grow. Does it still say so after naming a category?
+"""
+
+from dataclasses import dataclass
+from random import Random
+
+from icl_lab.estimates import Claim
+from icl_lab.flags import main
+from icl_lab.lab import Lab
+from icl_lab.scripts import script
+from icl_lab.tables import Figure, Results, table
+from icl_world import VERBS, Tokens, World
+
+LOCAL = script("05").LOCAL
+
+
+@dataclass(frozen=True)
+class CarelessChains(type(LOCAL)):  # type: ignore[misc]
+    slip_rate: float = 0.7
+
+    def documents(self, world: World, rng: Random) -> list[Tokens]:
+        documents = [list(document) for document in super().documents(world, rng)]
+        for words in documents:
+            for at in range(len(words)):
+                if words[at : at + 2] == ["veg", "=>"] and rng.random() < self.slip_rate:
+                    words[at : at + 3] = ["fruit", "=>", VERBS["fruit"]]
+        return [tuple(words) for words in documents]
+
+
+CARELESS = CarelessChains(
+    "cot_careless",
+    LOCAL.shape,
+    LOCAL.steps,
+    batch_tokens=LOCAL.batch_tokens,
+    first_steps=0,
+    direct=2000,
+)
+
+
+@table(
+    "Exercise 7 (notes 6.2)",
+    keys=["corpus", "nouns", "prompt"],
+    columns="prompt",
+    caption="Share (%) of generations that end in the right verb.",
+    figure=Figure("bars", x="nouns", series="prompt"),
+)
+def careless_chains(lab: Lab) -> Results:
+    """Can saying the middle step do harm?"""
+    return script("05").direct_against_chain(lab, {"careless": CARELESS})
+
+
+@careless_chains.claims
+def careless_chains_claims(results: Results) -> list[Claim]:
+    small = results.of("small")
+    gap = small["careless", "seen", "direct"] - small["careless", "seen", "cot"]
+    return [Claim("a direct answer beats the chain", "-", gap > 0)]
+
+
+if __name__ == "__main__":
+    main([careless_chains], __doc__, exercise=True)
