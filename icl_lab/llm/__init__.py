@@ -1,0 +1,1 @@
+"""Bias and calibration in real language models. Needs the extra `llm`."""

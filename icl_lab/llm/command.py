@@ -1,0 +1,113 @@
+r"""Bias and calibration in a real language model, on your own labelled texts.
+
+icl-world llm                                    GPT-2 on a small sample; about two minutes
+icl-world llm reviews.csv --limit 100 --only llm_calibration
+icl-world llm questions.tsv --template "Question: {text}\nType: {label}"
+"""
+
+import argparse
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from icl_lab import flags
+from icl_lab.llm.template import DEFAULT_TEMPLATE, Template
+from icl_lab.output import notice, print_reports
+from icl_world import InputError
+
+SAMPLE = Path(__file__).with_name("sample.csv")
+SAMPLE_LIMIT = 24
+DEFAULT_MODEL = "openai-community/gpt2"
+OTHER_TEMPLATES = (r"Input: {text}\nOutput: {label}", "{text} => {label}")
+
+
+def label_words(text: str) -> tuple[str, list[str]]:
+    label, _, listed = text.partition("=")
+    words = [word.strip() for word in re.split("[,\uff0c]", listed)]
+    if not all(words) or "=" in listed:
+        raise argparse.ArgumentTypeError(f"write {text!r} like 0=Negative 1=Positive,Good")
+    return label, words
+
+
+def add_flags(parser: flags.Parser) -> None:
+    add, number = parser.add_argument, flags.whole_number
+    add("file", nargs="?", type=Path, help="CSV or TSV with a text and a label column")
+    add("--model", help=f"a name on huggingface.co or on the server, or a folder ({DEFAULT_MODEL})")
+    add("--endpoint", metavar="URL", help="an OpenAI-compatible server; key: ICL_WORLD_API_KEY")
+    add("--top-k", type=number(1, 10**6), default=5, metavar="K", help="to ask the server for (5)")
+    add("--demos", type=Path, metavar="FILE", help="take the demonstrations from this file")
+    add("--template", action="append", metavar="TEXT", help=f"repeatable ({DEFAULT_TEMPLATE})")
+    add(
+        "--shots",
+        type=number(0, 1000),
+        nargs="+",
+        default=[0, 1, 4, 8],
+        metavar="K",
+        help="(0 1 4 8)",
+    )
+    add("--sets", type=number(1, 100), default=3, metavar="N", help="sets of demonstrations (3)")
+    add("--limit", type=number(1, 10**9), metavar="N", help="score only the first N rows")
+    add("--seed", type=number(0, flags.MAX_SEED), default=0, metavar="N", help="of the sets (0)")
+    add("--text-column", default="text", metavar="NAME")
+    add("--label-column", default="label", metavar="NAME")
+    add("--encoding", help="the files' encoding, such as cp1252 (detected)")
+    add(
+        "--label-words",
+        type=label_words,
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="LABEL=WORD,WORD",
+        help="the words that stand for a label",
+    )
+    add("--device", type=flags.device, default="cpu", help="where a local model runs (cpu)")
+
+
+def main(parser: flags.Parser, arguments: Sequence[str]) -> None:
+    flags.require_extra("llm", "charset_normalizer", "transformers", "openai")
+    # Imported only now, so that a missing extra gets the message above.
+    from icl_lab.llm.data import class_words, read_rows
+    from icl_lab.llm.experiments import TABLES
+    from icl_lab.llm.study import Scorer, Study
+
+    add_flags(parser)
+    flags.add_table_flags(parser, TABLES)
+    chosen = parser.parse_args(arguments)
+    tables = flags.chosen_tables(chosen, TABLES)
+    if chosen.endpoint and not chosen.model:
+        raise InputError("--endpoint needs --model, the model's name on that server")
+    patterns = chosen.template or [DEFAULT_TEMPLATE]
+    if len(patterns) == 1:  # llm_templates needs something to compare with
+        patterns = [*patterns, *OTHER_TEMPLATES]
+
+    layout = chosen.text_column, chosen.label_column, chosen.encoding
+    rows = read_rows(chosen.file, *layout) if chosen.file else read_rows(SAMPLE)
+    demos = read_rows(chosen.demos, *layout) if chosen.demos else []
+    class_words(rows, {})  # FILE needs two classes of its own
+    limit = chosen.limit or (None if chosen.file else SAMPLE_LIMIT)
+    study = Study(
+        rows=rows[:limit],
+        pool=demos or (rows if chosen.file else rows[limit:] or rows),
+        words=class_words(rows + demos, dict(chosen.label_words)),
+        templates=[Template(pattern) for pattern in dict.fromkeys(patterns)],
+        shots=sorted(set(chosen.shots)),
+        sets=chosen.sets,
+        model_name=chosen.model or DEFAULT_MODEL,
+        seed=chosen.seed,
+        first_set_in_order=bool(demos),
+    )
+    study.plan(tables)
+    if not chosen.file:
+        notice("No FILE: using the sample of short reviews that ships here (model-labelled).")
+    notice(f"Classes: {'; '.join(', '.join(words) for words in study.words.values())}")
+
+    scorer: Scorer
+    if chosen.endpoint:
+        from icl_lab.llm.endpoint import Endpoint
+
+        scorer = Endpoint(chosen.endpoint, study.model_name, chosen.top_k)
+    else:
+        from icl_lab.llm.local import LocalModel
+
+        scorer = LocalModel(study.model_name, chosen.device)
+    print_reports(study.run(tables, scorer), chosen.format, chosen.plot)
