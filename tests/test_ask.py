@@ -1,0 +1,87 @@
+import json
+
+import pytest
+
+from icl_lab.prompts import parse_prompt
+
+CLEAN = "carrot : no ; hen : yes ; dog :"
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "carrot:no;hen:yes;dog",
+        "Carrot : NO ; HEN : Yes ; Dog :",
+        "carrot: no\r\nhen: yes;\n\ndog:\n",
+        r"carrot: no\nhen: yes\ndog: ?",
+        "carrot：no；hen：yes；　dog：",
+        "“<bos> carrot : no ; hen : yes ; dog :”",
+    ],
+)
+def test_a_prompt_as_students_type_it(world, typed):
+    assert parse_prompt(typed, world) == ("<bos>", *CLEAN.split())
+
+
+@pytest.mark.parametrize(
+    ("typed", "clean"),
+    [
+        ("hen->a,dog", "hen -> A , dog ->"),
+        ("hen-》yes，dog→", "hen -> yes , dog ->"),
+        ("hen＝yes\ndog", "hen = yes | dog ="),
+        ("hen : yes", "hen : yes ;"),
+        ("hen => yes water dog", "hen => yes water dog =>"),
+        ("dog", "dog :"),
+    ],
+)
+def test_other_formats(world, typed, clean):
+    assert parse_prompt(typed, world) == ("<bos>", *clean.split())
+
+
+def test_json(command):
+    answer = json.loads(command("ask", CLEAN, "--format", "json")[0])
+    assert answer["posterior"]["animal"] == pytest.approx(972 / 1082)
+    yes = (972 * 0.9 + 110 * 0.1) / 1082
+    assert answer["predictions"]["bayes"] == pytest.approx({"yes": yes, "no": 1 - yes})
+    assert sum(answer["predictions"]["large"].values()) == pytest.approx(1)
+
+
+def test_the_working_is_shown(command):
+    lines = [line.split() for line in command("ask", CLEAN)[0].splitlines()]
+    assert ["2.", "hen", "yes", "animal", "0.495", "0.900", "0.446", "0.898"] in lines
+    assert "symbol, all maps" in command("ask", "hen : A ; dog :")[0]
+
+
+def test_a_clash_is_named_and_the_models_still_answer(command):
+    out, err = command("ask", "hen : yes ; fig : no ; goat : big ; dog :", "--format", "json")
+    answer = json.loads(out)
+    assert "'hen : yes' and 'goat : big' together" in err
+    assert answer["posterior"] is answer["predictions"]["bayes"] is None
+    assert answer["predictions"]["small"]
+
+
+@pytest.mark.parametrize(
+    ("prompt", "says"),
+    [
+        ("hen : yes ; " * 24 + "dog", "longer than any prompt in training"),
+        ("hen : yes , dog :", "No document has these marks"),
+        ("hen : yes ; <null> :", "not a noun"),
+        ("hen : yes ;", "no query"),
+        ("hen:A; fig:B; leek:C; lily:D; dog:E; cow", "'dog : E' together"),
+    ],
+)
+def test_remarks(command, prompt, says):
+    assert says in "".join(command("ask", prompt))
+
+
+@pytest.mark.parametrize(
+    ("prompt", "says"),
+    [
+        ("carot : no ; dog :", "did you mean 'carrot'"),
+        (" ", "empty"),
+        ("hen yes ; dog", "expected a mark"),
+        ("hen : ; dog", "expected a word"),
+        ("hen : yes ; " * 201 + "dog", "at most 200"),
+    ],
+)
+def test_refusals(refusal, prompt, says):
+    assert says in refusal("ask", prompt)
