@@ -55,7 +55,8 @@ def posterior_claims(results: Results) -> list[Claim]:
     "01 part 2 (notes 2.3)",
     keys=["task", "k"],
     columns="task",
-    caption="Accuracy (%) after k demonstrations; training documents have at most 24.",
+    caption="Accuracy (%) after k demonstrations; training documents have at most 24. "
+    "Bayes is best on average, so a model can beat it on animal at a cost on flower.",
     figure=Figure("lines", x="k", panels="task"),
 )
 def shots(lab: Lab) -> Results:

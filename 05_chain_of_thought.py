@@ -84,7 +84,7 @@ class TwoSteps(Recipe):
         return model.losses(ids).mean()
 
 
-LOCAL = TwoSteps("cot_local", SMALL.shape, steps=700, batch_tokens=512, corpus_size=8000)
+LOCAL = TwoSteps("cot_local", SMALL.shape, steps=700, batch_tokens=512, corpus_size=12_000)
 LOCAL_DIRECT = replace(LOCAL, name="cot_local_direct", direct=2000)
 
 

@@ -50,9 +50,9 @@ def rankings(lab: Lab) -> Results:
     for format, k, rule in product(FORMATS, SHOTS, ("any_word", "among_labels", "probability")):
         score = {name: results.of(name, rule)[format, k] for name in models}
         first, second, _ = sorted(score, key=lambda name: -score[name].value)
-        winners[first if (score[first] - score[second] > 0).verdict else "nobody"] += 1
+        winners[first if (score[first] - score[second] >= 0.02).verdict else "nobody"] += 1
     results.notes += [
-        f"{name} is clearly first in {count} of the ways to score."
+        f"{name} is clearly first, by 2 points or more, in {count} of the ways to score."
         for name, count in winners.most_common()
     ]
     return results

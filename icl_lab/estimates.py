@@ -44,7 +44,9 @@ class Estimate:
         if self.is_rate:
             return f"{self.value:.0%}"
         size = abs(self.value)
-        return f"{self.value:,.{3 if size < 1.0005 else 1 if size < 100 else 0}f}"
+        if size >= 99.5:
+            return f"{self.value:,.0f}"
+        return format(self.value, "#.3g" if size > 1.001 else ".0e" if 0 < size < 5e-4 else ".3f")
 
     def __sub__(self, other: Estimate) -> Estimate:
         """Newcombe's interval. It takes the two as independent, which errs towards "too close"."""

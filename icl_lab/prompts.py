@@ -44,7 +44,9 @@ def parse_prompt(text: str, world: World) -> Tokens:
                 f"write each demonstration like 'hen {separator} yes {end}'"
             )
         tokens.append(spelling[piece])
-    tokens += {1: [separator], 3: [end]}.get(len(tokens) % 4, [])
+    if len(tokens) % 2:  # the last mark is left out: repeat the first demonstration's
+        place = len(tokens) % 4
+        tokens.append(tokens[place] if len(tokens) > 4 else separator if place == 1 else end)
     if len(tokens) // 4 > MAX_DEMONSTRATIONS:
         raise InputError(
             f"{len(tokens) // 4} demonstrations are too many; use at most {MAX_DEMONSTRATIONS}"

@@ -37,7 +37,7 @@ class StandIn(BaseHTTPRequestHandler):
             json.loads(self.rfile.read(int(self.headers["Content-Length"]))),
             self.server.kind,
         )
-        self.server.headers.append(dict(self.headers))
+        self.server.headers.append({name.title(): text for name, text in self.headers.items()})
         if isinstance(kind, int):
             return self.send(kind, {"error": f"no, {self.headers['Authorization']}"})
         if self.path == "/tokenize":

@@ -90,16 +90,17 @@ def test_tokenising(folder):
 
 @one_model
 def test_generation_corrects_the_first_token_and_is_then_greedy(folder):
-    scorer, (prompt, *probes) = LocalModel(folder), PROMPTS
-    ids = ids_by_hand(prompt)
-    raw = next_token(scorer, ids)
-    written = [
-        (raw - np.mean([next_token(scorer, ids_by_hand(p)) for p in probes], axis=0)).argmax()
-    ]
-    assert written[0] != raw.argmax()
-    for _ in range(2):
+    scorer, changed = LocalModel(folder), []
+    bias = np.mean([next_token(scorer, ids_by_hand(probe)) for probe in PROMPTS], axis=0)
+    for prompt in PROMPTS:
+        ids = ids_by_hand(prompt)
+        raw = next_token(scorer, ids)
+        written = [(raw - bias).argmax()]
+        changed.append(written[0] != raw.argmax())
         written.append(next_token(scorer, ids + written).argmax())
-    assert scorer.generate(prompt, probes, max_tokens=3) == scorer.tokenizer.decode(written).strip()
+        expected = scorer.tokenizer.decode(written).partition("\n")[0].strip()
+        assert scorer.generate(prompt, PROMPTS, max_tokens=2) == expected
+    assert any(changed)
 
 
 class Copycat:
@@ -202,7 +203,7 @@ def test_the_command(command, folder, tmp_path):
 
 @one_model
 def test_refusals_come_before_any_scoring(refusal, folder, tmp_path, monkeypatch):
-    monkeypatch.setattr(LocalModel, "read", lambda *_: pytest.fail("it scored"))
+    monkeypatch.setattr(LocalModel, "probabilities", lambda *_: pytest.fail("it scored"))
     path = tmp_path / "rows.csv"
     path.write_text(f"text,label\na,yes\nb,no\n{'x' * 700},no\n")
     assert "too few rows" in refusal("llm", path, "--model", folder)

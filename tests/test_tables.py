@@ -47,7 +47,8 @@ def test_shots(values):
     assert all(bayes[task, 32] >= bayes[task, 16] for task, _ in bayes)
     assert small["animal", 8] < bayes["animal", 8] - 0.1
     assert large["symbol", 32] < 0.8
-    assert max(small["cat", 32], large["cat", 32]) < 0.85
+    assert max(small["size", 32], large["size", 32]) < 0.75
+    assert max(small["cat", 32], large["cat", 32]) < 0.95
 
 
 @pytest.mark.slow

@@ -24,7 +24,7 @@ class Reading:
     """The model after it has read a batch of equally long texts."""
 
     ids: Tensor  # (batch, token)
-    cache: Any  # keys and values; None for a model that keeps none
+    cache: Any  # keys and values; None for a model that must read from the start
     log_next: Tensor  # (batch, vocabulary)
 
 
@@ -49,8 +49,13 @@ class LocalModel:
         if any("ForMaskedLM" in kind for kind in self.model.config.architectures or []):
             raise InputError(f"{name!r} is a masked language model; give --model a causal one")
         self.limit = getattr(self.model.config.get_text_config(), "max_position_embeddings", None)
-        can_skip = "logits_to_keep" in inspect.signature(self.model.forward).parameters
-        self.options = {"logits_to_keep": 1} if can_skip else {}
+        accepted = inspect.signature(self.model.forward).parameters
+        self.options = {"logits_to_keep": 1} if "logits_to_keep" in accepted else {}
+        self.cache_name = "cache" if "cache" in accepted else "past_key_values"  # by version
+        # Recurrent models cannot read several tokens on from a cache, and do not say so.
+        whole, resumed = self.read([[5, 6, 7, 8]]), self.read([[7, 8]], self.read([[5, 6]]))
+        if not torch.allclose(whole.log_next, resumed.log_next, atol=1e-3):
+            self.cache_name = ""
 
     def encode(self, text: str) -> list[int]:
         """With whatever the tokenizer adds in front, once; a closing token would end the text."""
@@ -89,14 +94,10 @@ class LocalModel:
             ids = torch.cat([after.ids[rows], new], dim=1)
             if (cache := copy.deepcopy(after.cache)) is not None:
                 cache.reorder_cache(rows)
-        inputs = (
-            {"input_ids": ids} if cache is None else {"input_ids": new, "past_key_values": cache}
-        )
-        output = self.model(
-            **inputs, attention_mask=torch.ones_like(ids), use_cache=True, **self.options
-        )
+        inputs = {"input_ids": ids} if cache is None else {"input_ids": new, self.cache_name: cache}
+        output = self.model(**inputs, use_cache=True, **self.options)
         log_next = output.logits[:, -1].double().log_softmax(dim=-1).cpu()
-        return Reading(ids, getattr(output, "past_key_values", None), log_next)
+        return Reading(ids, output.get(self.cache_name), log_next)
 
     def probabilities(
         self, prompts: Sequence[str], labels: Sequence[str], done: Callable[[int], object] = int
