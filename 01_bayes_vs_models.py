@@ -83,12 +83,12 @@ def shots_claims(results: Results) -> list[Claim]:
             bayes["flower", 16] - bayes["flower", 1] >= 0.05,
         ),
         Claim(
-            "large is within 7 points of Bayes on animal and flower, k=4 to 16",
+            "from k=4, large is within 7 points of Bayes on yes/no",
             "close",
             [abs(large[cell] - bayes[cell]) <= 0.07 for cell in shared_labels],
         ),
         Claim(
-            "small stays at 70% to 90% on animal and flower, k=4 to 16",
+            "from k=4, small stays at 70% to 90% on yes/no",
             "70-90%",
             [check for cell in shared_labels for check in (small[cell] >= 0.7, small[cell] <= 0.9)],
         ),
@@ -103,7 +103,7 @@ def shots_claims(results: Results) -> list[Claim]:
             [small["symbol", k] <= 0.45 for k in SHOTS],
         ),
         Claim(
-            "both models collapse on cat at k=32",
+            "both models fall on cat at k=32",
             "collapse",
             [model["cat", 16] - model["cat", 32] >= 0.1 for model in (small, large)],
         ),

@@ -36,14 +36,14 @@ def six_conditions(lab: Lab, task: str) -> dict[str, Question]:
     def showing(inputs: Iterable[str], outputs: Iterable[str]) -> Question:
         return replace(correct, demonstrations=tuple(zip(inputs, outputs, strict=True)))
 
-    def random(words: Iterable[str]) -> list[str]:
+    def random_words(words: Iterable[str]) -> list[str]:
         return lab.rng.choices(list(words), k=K)
 
     return {
         "correct": correct,
-        "random_labels": showing(nouns, random(concept.label_space)),
-        "wrong_space": showing(nouns, random(lab.concept("price").label_space)),
-        "other_inputs": showing(random(VERBS.values()), labels),
+        "random_labels": showing(nouns, random_words(concept.label_space)),
+        "wrong_space": showing(nouns, random_words(lab.concept("price").label_space)),
+        "other_inputs": showing(random_words(VERBS.values()), labels),
         "inputs_only": InputsOnly(correct.demonstrations, query, correct.answer),
         "no_demos": showing([], []),
     }
@@ -73,7 +73,7 @@ def demonstrations_claims(results: Results) -> list[Claim]:
     random_size = "size", "random_labels"
     return [
         Claim(
-            "random labels are as good as correct ones on cat and color",
+            "random labels cost nothing on cat and color",
             "as good",
             [
                 p[task, "correct"] - p[task, "random_labels"] <= 0.05

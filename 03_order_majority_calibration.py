@@ -107,15 +107,17 @@ def majority_claims(results: Results) -> list[Claim]:
         Claim(
             "the share of yes labels sways neither Bayes nor large",
             "no effect",
-            [abs(p[7] - p[1]) <= 0.15 for p in (large, bayes)],
+            [abs(p[K - 1] - p[1]) <= 0.15 for p in (large, bayes)],
         ),
         Claim(
             "small says yes more often after 7 yes than after 1",
             "60% at 7",
-            small[7] - small[1] > 0,
+            small[K - 1] - small[1] > 0,
         ),
         Claim(
-            "after 7 yes, small's accuracy is under 30%", "20-30%", results.of("small")[7] <= 0.3
+            "after 7 yes, small's accuracy is under 30%",
+            "20-30%",
+            results.of("small")[K - 1] <= 0.3,
         ),
     ]
 

@@ -148,7 +148,7 @@ def chain_of_thought_claims(results: Results) -> list[Claim]:
             [small["local", n, "cot"] >= 0.95 for n in both],
         ),
         Claim(
-            "direct examples make the chain needless, on unseen nouns too",
+            "direct examples make the chain needless",
             "100%",
             [small["local_direct", nouns, "direct"] >= 0.9 for nouns in both],
         ),

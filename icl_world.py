@@ -8,6 +8,7 @@ Read it from the top, beside the lecture notes:
     4. Transformer   the model that has to find all this out by itself
     5. Training
     6. Checkpoints   which weights are used, and where new ones go
+    7. Checks        messages for mistakes in the settings
 """
 
 from __future__ import annotations
@@ -20,7 +21,7 @@ import math
 import os
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import groupby, permutations
@@ -124,9 +125,10 @@ class InputError(ValueError):
     """A mistake that the user can put right. The message says how."""
 
 
-def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
-    nearest = difflib.get_close_matches(str(name), list(known), n=1, cutoff=0)
-    return InputError(f"unknown {kind} {name!r}; did you mean {nearest[0]!r}?")
+def unknown(kind: str, name: str, known: Collection[str]) -> InputError:
+    nearest = difflib.get_close_matches(str(name), known, n=1)
+    hint = f"did you mean {nearest[0]!r}?" if nearest else f"use one of: {' '.join(known)}"
+    return InputError(f"unknown {kind} {name!r}; {hint}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,7 +156,7 @@ class Question:
     @property
     def prompt(self) -> Tokens:
         """<bos> carrot : no ; hen : yes ; dog :"""
-        return write([*self.demonstrations, (self.query, self.answer)], self.format)[:-2]
+        return write([*self.demonstrations, (self.query, self.answer)], self.format)[:-2]  # no y ;
 
 
 def write(demonstrations: Iterable[Demonstration], format: str = USUAL_FORMAT) -> Tokens:
@@ -276,49 +278,14 @@ def distinct(nouns: Sequence[str], count: int, rng: Random) -> list[str]:
 
 
 def rows(catalogue: str) -> list[list[str]]:
-    return [line.split() for line in catalogue.lower().splitlines() if line.strip()]
+    lines = [line.partition("#")[0].split() for line in catalogue.lower().splitlines()]
+    return [words for words in lines if words]
 
 
 def fixed_words() -> list[str]:
     values = [value for values in COLUMNS.values() for value in values]
     labels = [*values, *ADJECTIVES.values(), *VERBS.values(), "yes", "no", *SYMBOLS]
     return [PAD, BOS, EOS, NULL, *MARKS, *labels]
-
-
-def check_settings(world: World) -> None:
-    """Name the entry that an edit got wrong. Nothing here is part of the lecture."""
-
-    def require(condition: object, message: str) -> None:
-        if not condition:
-            raise InputError(message)
-
-    def within(value: object, limit: float) -> bool:
-        return isinstance(value, int | float) and 0 <= value < limit
-
-    require(within(world.noise, 1), f"NOISE is {world.noise!r}; use a number from 0 to below 1")
-    for kind, weights in ("prior", world.priors), ("share in FORMATS", world.formats):
-        for name, weight in weights.items():
-            problem = f"{name!r} has {weight!r} as its {kind}"
-            require(within(weight, 1e100), f"{problem}; use a finite number, 0 or more")
-        require(any(weights.values()), f"every {kind} is 0; make at least one positive")
-    for format in world.formats:
-        parts = str(format).split()
-        require(len(parts) == 4 and parts[::2] == ["x", "y"], f"write {format!r} like 'x : y ;'")
-    for category in COLUMNS["category"]:
-        require(category in ADJECTIVES.keys() & VERBS, f"add {category!r} to ADJECTIVES and VERBS")
-    taken = {word.lower() for word in fixed_words()}
-    for noun, *values in rows(world.catalogue):
-        entry = f"CATALOGUE, {noun!r}:"
-        require(len(values) == len(COLUMNS), f"{entry} write noun {' '.join(COLUMNS)}")
-        require(noun.isalpha(), f"{entry} write a noun with letters only")
-        require(noun not in taken, f"{entry} that word is in use already; choose another")
-        taken.add(noun)
-        for (column, known), value in zip(COLUMNS.items(), values, strict=True):
-            require(value in known, f"{entry} {value!r} is no {column} in COLUMNS; use {known}")
-    for category in COLUMNS["category"]:
-        require(world.nouns_in(category), f"CATALOGUE has no {category}; add one")
-    for task in world.priors:
-        world.concepts_of(task)
 
 
 # ---- 3. Bayes ------------------------------------------------------------------------------------
@@ -363,7 +330,7 @@ class Bayes:
         total = self.log_prior.copy()
         for x, y in sorted(demonstrations):  # sorted: not even the rounding depends on the order
             if x not in self.x_index or y not in self.y_index:
-                return total - np.inf
+                return np.full_like(total, -np.inf)  # no concept can write this pair
             total += self.log_likelihood[self.x_index[x], self.y_index[y]]
         return total
 
@@ -380,20 +347,20 @@ class Bayes:
                 totals[theta.task] = totals.get(theta.task, 0) + float(p)
         return totals
 
+    def predictive(self, batch: Sequence[Iterable[Demonstration]], x: str) -> np.ndarray:
+        """The formula of notes 2.1, (prompt, label): p is a prompt, t a theta and y a label."""
+        return np.einsum("pt,yt->py", self.posterior(batch), self.likelihood[self.x_index[x]])
+
     def predict(self, prompts: Sequence[Tokens]) -> np.ndarray:
-        probabilities = np.zeros((len(prompts), len(self.vocabulary)))
-        label_columns = [self.vocabulary.index(label) for label in self.labels]
         rows_by_query: dict[str, list[int]] = {}
         for row, prompt in enumerate(prompts):
             if self.format_share(prompt) > 0:
                 rows_by_query.setdefault(prompt[-2], []).append(row)
+        probabilities = np.zeros((len(prompts), len(self.vocabulary)))
+        label_columns = [self.vocabulary.index(label) for label in self.labels]
         for x, batch in rows_by_query.items():
-            posterior = self.posterior([demonstrations_in(prompts[row]) for row in batch])
-            likelihood = self.likelihood[self.x_index[x]]  # (label, concept)
-            # einsum, because numpy's and torch's matrix threads would fight for the same cores.
-            probabilities[np.ix_(batch, label_columns)] = np.einsum(
-                "pt,yt->py", posterior, likelihood
-            )
+            shown = [demonstrations_in(prompts[row]) for row in batch]
+            probabilities[np.ix_(batch, label_columns)] = self.predictive(shown, x)
         return probabilities
 
     def log_probability(self, prompts: Sequence[Tokens]) -> np.ndarray:
@@ -407,6 +374,7 @@ class Bayes:
 
     def format_share(self, prompt: Tokens) -> float:
         """The share of documents with this prompt's marks; 0 unless it ends with a query."""
+        # <bos>, four tokens for each demonstration, the query and its separator
         if len(prompt) % 4 != 3 or prompt[-2] not in self.x_index:
             return 0
         separators, ends = set(prompt[2::4]), set(prompt[4::4])
@@ -453,6 +421,10 @@ class Shape:
     width: int
     layers: int
     heads: int = 4
+
+    def __post_init__(self) -> None:
+        if self.width % math.lcm(2, self.heads) or self.layers < 1:
+            raise InputError(f"{self} needs a layer, and an even width that its heads divide")
 
 
 Positions = slice | list[int]
@@ -612,7 +584,7 @@ LARGE = Recipe("large", Shape(width=128, layers=4))
 SMALL_LONG = Recipe("small_long", Shape(width=64, layers=2))
 # The lecture's small model knows the catalogue but does not yet weigh evidence: stop it there.
 SMALL = replace(SMALL_LONG, name="small", steps=380)
-DEFAULT_SEED = 15  # chosen because its small model behaves like the lecture's: docs/training.md
+DEFAULT_SEED = 15  # for new training; docs/training.md says how it was chosen
 
 
 @torch.no_grad()
@@ -750,6 +722,10 @@ def trained_model(
         model = load(shipped, recipe.architecture())
         must_match = ["vocabulary", "recipe", "start"] + ([] if seed is None else ["seed"])
         differing = [key for key in must_match if model.origin[key] != wanted[key]]
+        if not differing and not np.allclose(
+            model.origin["logits"], sample_logits(model), atol=0.1
+        ):
+            differing = ["Transformer than this file describes"]
         if not differing:
             return model
         reason = f"the shipped weights have another {differing[0]}"
@@ -781,16 +757,24 @@ def describe_world(world: World) -> dict[str, Any]:
 def describe_origin(
     recipe: Recipe, world: World, seed: int, start: Transformer | None
 ) -> dict[str, Any]:
-    parent = start and b"".join(p.detach().numpy().tobytes() for p in start.parameters())
+    start_hash = None
+    if start is not None:
+        weights = b"".join(p.detach().numpy().tobytes() for p in start.parameters())
+        start_hash = hashlib.sha256(weights).hexdigest()
     origin = {
         "format": CHECKPOINT_FORMAT,
         "vocabulary": world.vocabulary,
         "world": describe_world(world),
         "recipe": asdict(recipe),
         "seed": seed,
-        "start": parent and hashlib.sha256(parent).hexdigest(),
+        "start": start_hash,
     }
     return json.loads(json.dumps(origin))  # as it will read back from a file
+
+
+def sample_logits(model: Transformer) -> list[float]:
+    """Saved with the weights, to notice that an edit has changed what the model computes."""
+    return model(torch.arange(8)[None])[0, -1, :8].tolist()
 
 
 def cache_folder() -> Path:
@@ -811,11 +795,12 @@ def require_writable(folder: Path, remedy: str) -> None:
 
 def save(model: Transformer, path: str | Path) -> None:
     weights: dict[str, Any] = {name: w.half().numpy() for name, w in model.state_dict().items()}
+    origin = json.dumps({**model.origin, "logits": sample_logits(model)})
     # Written aside and renamed, so that a reader finds the whole file or none.
     with tempfile.TemporaryDirectory(dir=Path(path).parent) as scratch:
         unfinished = Path(scratch) / "unfinished"
         with unfinished.open("wb") as file:
-            np.savez(file, origin=json.dumps(model.origin).encode(), **weights)
+            np.savez(file, origin=origin.encode(), **weights)
         unfinished.replace(path)
 
 
@@ -832,6 +817,49 @@ def load(path: str | Path, architecture: type[Transformer] = Transformer) -> Tra
                 model.origin = origin
                 return model.eval()
         except Exception as error:  # zip, numpy, json and torch each have their own complaints
-            problem = f"{path} is damaged or no icl-world checkpoint"
+            problem = f"{path} is damaged, or no checkpoint of this Transformer"
             raise InputError(f"{problem}; delete it, and the model is trained again") from error
     raise InputError(f"{path} has checkpoint format {origin['format']}; upgrade icl-world")
+
+
+# ---- 7. Checks on the settings -------------------------------------------------------------------
+
+
+def check_settings(world: World) -> None:
+    """Name the entry that an edit got wrong. Nothing here is part of the lecture."""
+
+    def require(condition: object, message: str) -> None:
+        if not condition:
+            raise InputError(message)
+
+    def within(value: object, limit: float) -> bool:
+        return isinstance(value, int | float) and 0 <= value < limit
+
+    require(
+        within(world.noise, 1),
+        f"NOISE or --noise is {world.noise!r}; use a number from 0 to below 1",
+    )
+    for kind, weights in ("prior", world.priors), ("share in FORMATS", world.formats):
+        for name, weight in weights.items():
+            problem = f"{name!r} has {weight!r} as its {kind}"
+            require(within(weight, 1e100), f"{problem}; use a finite number, 0 or more")
+        require(any(weights.values()), f"every {kind} is 0; make at least one positive")
+    for format in world.formats:
+        parts = str(format).split()
+        require(len(parts) == 4 and parts[::2] == ["x", "y"], f"write {format!r} like 'x : y ;'")
+    for category in COLUMNS["category"]:
+        require(category in ADJECTIVES.keys() & VERBS, f"add {category!r} to ADJECTIVES and VERBS")
+    require(len(set(SYMBOLS)) >= len(COLUMNS["category"]), "SYMBOLS needs one for each category")
+    taken = {word.lower() for word in fixed_words()}
+    for noun, *values in rows(world.catalogue):
+        entry = f"CATALOGUE, {noun!r}:"
+        require(len(values) == len(COLUMNS), f"{entry} write noun {' '.join(COLUMNS)}")
+        require(noun.isalpha(), f"{entry} write a noun with letters only")
+        require(noun not in taken, f"{entry} that word is in use already; choose another")
+        taken.add(noun)
+        for (column, known), value in zip(COLUMNS.items(), values, strict=True):
+            require(value in known, f"{entry} {value!r} is no {column} in COLUMNS; use {known}")
+    for category in COLUMNS["category"]:
+        require(world.nouns_in(category), f"CATALOGUE has no {category}; add one")
+    for task in world.priors:
+        world.concepts_of(task)

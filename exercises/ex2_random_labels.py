@@ -23,7 +23,7 @@ K = 8
     "Exercise 2 (notes 3.3)",
     keys=["m"],
     caption="odds = (prior of size / prior of size_flip) x ((1 - noise) / noise)^(2m - 8): "
-    "6 x 9^(2m - 8) in the lecture's world. accuracy (%) is a simulation.",
+    "6 x 9^(2m - 8) in the lecture's world. Below, in %: the exact chance, and a simulation.",
 )
 def odds(lab: Lab) -> Results:
     """How often does Bayes side with size?"""
@@ -43,7 +43,7 @@ def odds(lab: Lab) -> Results:
         script("02").six_conditions(lab, "size")["random_labels"] for _ in range(lab.trials)
     ]
     simulated = lab.accuracy({(): questions}, {"bayes": lab.bayes}).of("bayes")[()]
-    results.add((), "bayes", exact_chance=exact(float(chance)), accuracy=simulated)
+    results.add((), "bayes", exact_chance=exact(float(chance), is_rate=True), accuracy=simulated)
     return results
 
 

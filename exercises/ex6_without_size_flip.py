@@ -25,6 +25,8 @@ def without_size_flip(lab: Lab) -> Results:
     ]
     worlds = {"as it is": lab.world, "size_flip at 0": lab.world.with_priors(size_flip=0)}
     results = Results()
+    if not lab.world.priors.get("size_flip"):
+        results.notes.append("Your world has no size_flip already, so the two rows are the same.")
     for name, world in worlds.items():
         results.cells |= lab.accuracy(
             {name: questions}, lab.predictors | {"bayes": Bayes(world)}

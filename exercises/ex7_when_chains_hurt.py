@@ -5,7 +5,7 @@ careless: most of the time they call a vegetable a fruit, and go on correctly fr
 
 The first run trains one model, which takes about 15 seconds on two cores.
 
-Predict: the model knows that a leek is to grow. Does it still say so after naming a category?
+Predict: the model knows that a carrot is to grow. Does it still say so after naming a category?
 """
 
 from dataclasses import dataclass
@@ -18,11 +18,11 @@ from icl_lab.scripts import script
 from icl_lab.tables import Figure, Results, table
 from icl_world import VERBS, Tokens, World
 
-LOCAL = script("05").LOCAL
+TwoSteps, LOCAL = script("05").TwoSteps, script("05").LOCAL
 
 
 @dataclass(frozen=True)
-class CarelessChains(type(LOCAL)):  # type: ignore[misc]
+class CarelessChains(TwoSteps):  # type: ignore[misc, valid-type]
     slip_rate: float = 0.7
 
     def documents(self, world: World, rng: Random) -> list[Tokens]:

@@ -74,14 +74,18 @@ def print_steps(bayes: Bayes, shown: Sequence[Demonstration], format: str) -> No
             grid.append([title, "none is left", "-", "-", "-", "-"])
             break
         joint = prior * bayes.likelihood[bayes.x_index[noun], bayes.y_index[label]]
+        leading = np.argsort(-posterior, kind="stable")[:LEADING]
         rows = {
             concept_name(bayes, bayes.concepts[index]): (
                 prior[index],
                 joint[index],
                 posterior[index],
             )
-            for index in np.argsort(-posterior, kind="stable")[:LEADING]
+            for index in leading
         }
+        others = (posterior > 0) & ~is_symbol
+        others[leading] = False
+        rows["other concepts"] = tuple(p[others].sum() for p in (prior, joint, posterior))
         rows["symbol, all maps"] = tuple(p[is_symbol].sum() for p in (prior, joint, posterior))
         for name, (before, product, after) in rows.items():
             if after > 0:
@@ -128,13 +132,15 @@ def remarks(bayes: Bayes, prompt: Tokens) -> list[str]:
         listed = " and ".join(f"'{noun} {prompt[2]} {label}'" for noun, label in clashing)
         together = " together: they clash" if len(clashing) > 1 else ""
         found.append(f"No concept can have written {listed}{together}. Bayes is undefined.")
+    if "=>" in prompt:
+        found.append("These models have never seen '=>'; script 05 has the ones that know chains.")
     if not has_query(prompt):
         found.append(
             f"There is no query; to see answers, end with a noun, as in 'dog {prompt[2]}'."
         )
     elif prompt[-2] not in bayes.world.nouns:
         found.append(f"The query '{prompt[-2]}' is not a noun, so Bayes is undefined.")
-    elif not bayes.format_share(prompt):
+    elif not clashing and not bayes.format_share(prompt):
         known = " or ".join(f"'{name}'" for name, share in bayes.world.formats.items() if share)
         found.append(f"No document has these marks, so Bayes's answer is undefined; use {known}.")
     if len(shown) >= max(DOCUMENT_LENGTHS):

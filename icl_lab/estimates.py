@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 import statistics
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 Z = 1.959964  # 95% of a normal distribution lies within Z standard deviations
 STUDENT_T = {1: 12.71, 2: 4.30, 3: 3.18, 4: 2.78, 5: 2.57, 6: 2.45}  # by degrees of freedom
@@ -20,6 +20,7 @@ class Check:
     verdict: bool | None
     figures: str
     room: float  # how far the value is on the right side of its threshold
+    source: str = ""
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Estimate:
     is_rate: bool = True
     samples: tuple[float, ...] = ()  # for box plots
     compares: str = ""  # the two figures behind a difference or a ratio
+    source: str = field(default="", compare=False)  # which cell of its table this is
 
     @property
     def defined(self) -> bool:
@@ -53,13 +55,15 @@ class Estimate:
         value = self.value - other.value
         below = math.hypot(self.value - self.low, other.high - other.value)
         above = math.hypot(self.high - self.value, other.value - other.low)
-        return Estimate(value, value - below, value + above, compares=f"{self} vs {other}")
+        return self._against(other, value, value - below, value + above)
 
     def __truediv__(self, other: Estimate) -> Estimate:
         """For positive numbers."""
         high = self.high / other.low if other.low > 0 else math.inf
-        value = self.value / other.value
-        return Estimate(value, self.low / other.high, high, compares=f"{self} vs {other}")
+        return self._against(other, self.value / other.value, self.low / other.high, high)
+
+    def _against(self, other: Estimate, value: float, low: float, high: float) -> Estimate:
+        return Estimate(value, low, high, compares=f"{self} vs {other}", source=self.source)
 
     def transformed(self, increasing: Callable[[float], float]) -> Estimate:
         value, low, high = map(increasing, (self.value, self.low, self.high))
@@ -81,7 +85,8 @@ class Estimate:
     def _check(self, surely: bool, surely_not: bool, room: float) -> Check:
         if not self.defined:
             return Check(None, str(self), -math.inf)
-        return Check(True if surely else False if surely_not else None, str(self), room)
+        verdict = True if surely else False if surely_not else None
+        return Check(verdict, str(self), room, self.source)
 
 
 UNDEFINED = Estimate(math.nan, math.nan, math.nan)
@@ -162,5 +167,11 @@ class Claim:
             return "can't be judged"
         return {True: "holds", False: "doesn't hold here", None: "too close to tell"}[self.verdict]
 
+    @property
+    def figures(self) -> str:
+        check = self.deciding
+        named = check.source and isinstance(self.checks, list)
+        return f"{check.source}: {check.figures}" if named else check.figures
+
     def __str__(self) -> str:
-        return f"{self.verdict_in_words}: {self.text} ({self.deciding.figures})"
+        return f"{self.verdict_in_words}: {self.text} ({self.figures})"

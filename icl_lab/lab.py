@@ -57,6 +57,10 @@ class Lab:
             if not self.world.priors.get(task):
                 report.results.notes.append(f"{task} has prior 0, so Bayes never considers it.")
         report.results.notes += map(describe_model, list(self._models.values())[loaded_before:])
+        if self._announced and report.claims:
+            report.results.notes.append(
+                "The claims are the notes', and your world differs from theirs."
+            )
         return report
 
     def model(self, recipe: Recipe) -> Transformer:
@@ -69,7 +73,8 @@ class Lab:
                 self._announced.add(edits)
                 notice(
                     f"This world differs from the one the models saw: {edits}.\n"
-                    "Bayes follows the change. Nothing was retrained; --retrain trains on it."
+                    "Shares are normalised. Bayes follows the change. Nothing was retrained; "
+                    "--retrain trains on it."
                 )
         return self._models[recipe]
 

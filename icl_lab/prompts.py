@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from icl_world import BOS, MARKS, USUAL_FORMAT, InputError, Tokens, World, unknown
+from icl_world import BOS, MARKS, NULL, USUAL_FORMAT, InputError, Tokens, World, unknown
 
 MAX_DEMONSTRATIONS = 200
 # What a Chinese keyboard or an editor makes of the marks, beyond the full-width forms.
@@ -17,6 +17,7 @@ def parse_prompt(text: str, world: World) -> Tokens:
     """<bos> x : y ; ... and then "x :" if there is a query. Missing end marks are supplied."""
     text = unicodedata.normalize("NFKC", text).translate(LOOKALIKES).lower()
     text = re.sub(r"-+ *>", "->", text.replace("\\n", "\n")).replace(BOS, "").replace("<eos>", "")
+    text = text.replace("n/a", NULL)  # the notes' content-free input
     formats = [format.split()[1::2] for format in (USUAL_FORMAT, *world.formats)]
     marks = sorted({*MARKS, *(mark for pair in formats for mark in pair)}, key=len, reverse=True)
     pieces = re.findall(

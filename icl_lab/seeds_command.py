@@ -53,7 +53,7 @@ def tally(table: Table, shipped: Claim, retrained: Sequence[Claim]) -> Record:
         "section": table.place.rpartition(" ")[2].rstrip(")"),
         "claim": shipped.text,
         "lecture": shipped.lecture,
-        "ours": f"{shipped.verdict_in_words} ({shipped.deciding.figures})",
+        "ours": f"{shipped.verdict_in_words} ({shipped.figures})",
         "holds": verdicts.count(True),
         "too_close": verdicts.count(None),
         "seeds": len(verdicts),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from icl_lab.estimates import Claim, Estimate
@@ -26,7 +26,11 @@ class Results:
 
     def of(self, predictor: str, metric: str = "accuracy") -> dict[Key, Estimate]:
         return {
-            key: cell for (key, *whose), cell in self.cells.items() if whose == [predictor, metric]
+            key: replace(
+                cell, source=f"{predictor} {key[0] if isinstance(key, tuple) and key else key}"
+            )
+            for (key, *whose), cell in self.cells.items()
+            if whose == [predictor, metric]
         }
 
     def small_large_bayes(self, metric: str = "accuracy") -> list[dict[Key, Estimate]]:
@@ -119,7 +123,7 @@ class Report:
                 "metric": "finding",
                 "claim": claim.text,
                 "value": claim.verdict,
-                "figures": claim.deciding.figures,
+                "figures": claim.figures,
             }
             for claim in self.claims
         ]

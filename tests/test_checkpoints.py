@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 import icl_world
 from icl_lab.scripts import all_recipes
@@ -65,6 +66,12 @@ def test_what_the_shipped_weights_cannot_serve_is_trained_with_a_reason(world, s
     assert "another recipe" in capsys.readouterr().err
     assert trained_model(TINY, world, seed=1).origin["seed"] == 1
     assert "another seed" in capsys.readouterr().err
+
+
+def test_old_weights_never_run_through_edited_code(world, shipped, trainings, monkeypatch):
+    monkeypatch.setattr(icl_world.Transformer, "position_code", lambda *_: torch.zeros(1))
+    trained_model(TINY, world)
+    assert trainings == ["tiny"]
 
 
 def test_a_fine_tune_follows_the_weights_that_it_starts_from(world, shipped, trainings):

@@ -83,7 +83,7 @@ def test_limits(read, monkeypatch):
 
 
 def test_a_class_has_its_commonest_spelling_or_the_words_given():
-    rows = [Row("a", label) for label in ("good", "Good", "Good", "0")]
+    rows = [Row("a", label) for label in ("good.", "Good", "Good", "0", "0.0")]
     assert class_words(rows, {"0": ["bad", "awful"]}) == {"0": ["bad", "awful"], "good": ["Good"]}
     with pytest.raises(InputError, match="second class"):
         class_words(rows[:3], {})

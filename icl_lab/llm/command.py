@@ -7,6 +7,7 @@ icl-world llm questions.tsv --template "Question: {text}\nType: {label}"
 
 import argparse
 import re
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -66,7 +67,7 @@ def add_flags(parser: flags.Parser) -> None:
 def main(parser: flags.Parser, arguments: Sequence[str]) -> None:
     flags.require_extra("llm", "charset_normalizer", "transformers", "openai")
     # Imported only now, so that a missing extra gets the message above.
-    from icl_lab.llm.data import class_words, read_rows
+    from icl_lab.llm.data import class_words, folded, read_rows
     from icl_lab.llm.experiments import TABLES
     from icl_lab.llm.study import Scorer, Study
 
@@ -99,7 +100,11 @@ def main(parser: flags.Parser, arguments: Sequence[str]) -> None:
     study.plan(tables)
     if not chosen.file:
         notice("No FILE: using the sample of short reviews that ships here (model-labelled).")
-    notice(f"Classes: {'; '.join(', '.join(words) for words in study.words.values())}")
+    counts = Counter(folded(row.label) for row in study.rows)
+    listed = [f"{'/'.join(words)} {counts[label]}" for label, words in study.words.items()]
+    notice(f"Rows to score, by class: {', '.join(listed)}")
+    if len(counts) == 1:
+        notice("They all have one class, so accuracy says little; shuffle FILE or raise --limit.")
 
     scorer: Scorer
     if chosen.endpoint:

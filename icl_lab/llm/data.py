@@ -2,6 +2,8 @@
 
 import csv
 import io
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -25,8 +27,9 @@ class Row:
 
 
 def folded(text: str) -> str:
-    """Spellings that differ only in case or spacing are the same label, or the same text."""
-    return " ".join(text.casefold().split())
+    """Spellings that differ only in case, width, spacing or a final . or .0 are the same."""
+    plain = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return re.sub(r"(?<=\w)\.0?$", "", plain)
 
 
 def read_rows(

@@ -19,7 +19,7 @@ K = 4  # demonstrations, as in Zhao et al.; only llm_calibration and llm_labels 
     keys=["shots", "set"],
     caption="Accuracy (%) before and after calibration; the baseline always guesses the commonest "
     "class. Below: the mean over the sets of demonstrations, and best minus worst.",
-    counts="rows or sets",
+    counts="sets (below) or rows (above)",
     figure=Figure(
         "lines",
         x="shots",
