@@ -27,7 +27,7 @@ YES_COUNTS = range(1, K)
     keys=["set"],
     caption="Accuracy (%) on animal: the worst, mean and best of the 24 orders of 2 yes and 2 no.",
     counts="queries (half of them animals)",
-    figure=Figure("boxes", x="set", where={"metric": ["mean"]}),
+    figure=Figure("boxes", x="set", y_label="accuracy over 24 orders", where={"metric": ["mean"]}),
 )
 def order(lab: Lab) -> Results:
     """Does the order of the demonstrations matter?"""

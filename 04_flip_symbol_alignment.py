@@ -178,6 +178,7 @@ STRENGTHS = {"none": LARGE, "weak": WEAK, "medium": MEDIUM, "strong": STRONG}
         "lines",
         x="probe",
         series="strength",
+        y_label="refusals",
         where={"probe": ["animal", "shots_2", "shots_8", "shots_24"]},
     ),
 )

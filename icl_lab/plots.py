@@ -37,13 +37,13 @@ def draw(report: Report, figure: Figure, folder: Path) -> Path:
     columns = min(len(panels), 3)
     rows = -(-len(panels) // columns)
     canvas = Canvas(figsize=(max(7.5, 3.8 * columns), 0.9 + 3.1 * rows), layout="constrained")
-    canvas.suptitle(textwrap.fill(report.table.title, 75), parse_math=False)
+    canvas.suptitle(textwrap.fill(report.table.title, 85 if columns < 3 else 125), parse_math=False)
     for index, (title, panel) in enumerate(panels.items()):
         axes = canvas.add_subplot(rows, columns, index + 1)
         draw_panel(axes, figure, panel)
         axes.set_title(str(title or ""), parse_math=False)
         if len(metrics) == 1 and index % columns == 0:
-            axes.set_ylabel(next(iter(metrics)))
+            axes.set_ylabel(figure.y_label or next(iter(metrics)))
     handles, labels = canvas.axes[0].get_legend_handles_labels()
     canvas.legend(handles, labels, loc="outside lower center", ncols=len(labels), frameon=False)
     path = folder / f"{report.table.name}.png"
@@ -60,8 +60,9 @@ def draw_panel(axes: Axes, figure: Figure, panel: dict[Any, Series]) -> None:
         x = np.array([ticks.index(tick) for tick in series])
         side_by_side = x - 0.4 + (index + 0.5) * width
         value, low, high = np.array([(e.value, e.low, e.high) for e in series.values()]).T
-        if figure.kind == "lines":
-            axes.plot(x, value, "--" if name == "bayes" else "o-", color=colour, label=label)
+        if figure.kind == "lines":  # later dots are smaller, so that equal lines all show
+            style = "--" if name == "bayes" else "o-"
+            axes.plot(x, value, style, color=colour, markersize=max(3, 9 - 2 * index), label=label)
             axes.fill_between(x, low, high, color=colour, alpha=0.12, linewidth=0)
         elif figure.kind == "bars":
             error = np.nan_to_num(np.abs([value - low, high - value]), posinf=0)
@@ -83,6 +84,8 @@ def draw_panel(axes: Axes, figure: Figure, panel: dict[Any, Series]) -> None:
     names = [textwrap.shorten(str(tick), 40) or str(tick)[:40] for tick in ticks]
     crowded = sum(map(len, names)) > 30
     slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if crowded else {}
+    if len(ticks) > 12:
+        slant = {"rotation": 90, "fontsize": 8}
     axes.set_xticks(range(len(ticks)), names, parse_math=False, **slant)
     axes.set_xlabel(figure.x)
     axes.spines[["top", "right"]].set_visible(False)

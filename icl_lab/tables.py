@@ -45,6 +45,7 @@ class Figure:
     x: str
     series: str = "predictor"
     panels: str | None = None
+    y_label: str = ""  # the metric, unless this is given
     where: Mapping[str, Sequence[Any]] = field(default_factory=dict)  # draw only these values
 
 

@@ -56,7 +56,13 @@ def llm_calibration(study: Study) -> Results:
     keys=["set", "calibration"],
     caption=f"Accuracy (%): the worst, mean and best of the 24 orders of {K} demonstrations.",
     counts="rows",
-    figure=Figure("boxes", x="set", series="calibration", where={"metric": ["mean"]}),
+    figure=Figure(
+        "boxes",
+        x="set",
+        y_label="accuracy over 24 orders",
+        series="calibration",
+        where={"metric": ["mean"]},
+    ),
 )
 def llm_order(study: Study) -> Results:
     """Does the order of the demonstrations matter?"""
