@@ -198,7 +198,7 @@ class World:
         return tuple(sorted({*fixed_words(), *marks, *self.nouns}))
 
     @cached_property
-    def rules(self) -> dict[str, list[Concept]]:
+    def concepts_by_task(self) -> dict[str, list[Concept]]:
         """The concepts of every task that can be named, whether or not it has a prior."""
 
         def concept(task: str, column: str, label_for: Mapping[str, str]) -> Concept:
@@ -226,22 +226,22 @@ class World:
         return {one.task: [one] for one in [*named, *map(flipped, named)]} | {"symbol": symbol_maps}
 
     def concepts_of(self, task: str) -> list[Concept]:
-        if task not in self.rules:
-            raise unknown("task", task, self.rules)
-        return self.rules[task]
+        if task not in self.concepts_by_task:
+            raise unknown("task", task, self.concepts_by_task)
+        return self.concepts_by_task[task]
 
     @cached_property
-    def prior(self) -> dict[Concept, float]:
+    def concept_priors(self) -> dict[Concept, float]:
         """P(theta). A task's weight is spread evenly over its concepts."""
         return {
-            concept: share / len(self.rules[task])
+            concept: share / len(self.concepts_of(task))
             for task, share in normalised(self.priors).items()
-            for concept in self.rules[task]
+            for concept in self.concepts_of(task)
         }
 
     def sample_document(self, rng: Random) -> Tokens:
         """A hidden concept labels some nouns, with noise. This is all that the models ever see."""
-        concept = rng.choice(self.rules[draw(self.priors, rng)])
+        concept = rng.choice(self.concepts_of(draw(self.priors, rng)))
         demonstrations = []
         for noun in rng.choices(list(self.nouns), k=rng.choice(DOCUMENT_LENGTHS)):
             label = concept.label_of[noun]
@@ -308,7 +308,7 @@ class Bayes:
 
     def __init__(self, world: World) -> None:
         self.world, self.vocabulary = world, world.vocabulary
-        self.concepts = list(world.prior)
+        self.concepts = list(world.concept_priors)
         self.labels = sorted({label for theta in self.concepts for label in theta.label_space})
         self.x_index = {noun: x for x, noun in enumerate(world.nouns)}
         self.y_index = {label: y for y, label in enumerate(self.labels)}
@@ -323,7 +323,7 @@ class Bayes:
             self.likelihood[range(len(world.nouns)), right_labels, index] = 1 - epsilon
         with np.errstate(divide="ignore"):  # log 0 = -inf rules a concept out, as it should
             self.log_likelihood = np.log(self.likelihood)
-            self.log_prior = np.log(list(world.prior.values()))
+            self.log_prior = np.log(list(world.concept_priors.values()))
 
     def log_joint(self, demonstrations: Iterable[Demonstration]) -> np.ndarray:
         """log P(theta) + the sum of log P(y | x, theta), for every theta."""
@@ -507,13 +507,7 @@ class Transformer(nn.Module):
     @torch.inference_mode()
     def predict(self, prompts: Sequence[Tokens]) -> np.ndarray:
         # The future is hidden, so one pass over a prompt also answers all its beginnings.
-        rows_answered_by: dict[Tokens, list[int]] = {}
-        longest: Tokens = ()
-        for row in sorted(range(len(prompts)), key=prompts.__getitem__, reverse=True):
-            if longest[: len(prompts[row])] != prompts[row]:
-                longest = prompts[row]
-            rows_answered_by.setdefault(longest, []).append(row)
-
+        rows_answered_by = beginnings(prompts)
         probabilities = np.zeros((len(prompts), len(self.vocabulary)))
         for batch in batches(rows_answered_by, tokens=1024):
             at = sorted({len(prompts[row]) - 1 for text in batch for row in rows_answered_by[text]})
@@ -532,6 +526,18 @@ class Transformer(nn.Module):
         """-log P(token | those before it), for all but the first: (B, T) -> (B, T - 1)."""
         logits, targets = self(ids[:, :-1]).flatten(0, 1), ids[:, 1:].flatten()
         return cross_entropy(logits, targets, reduction="none").view(len(ids), -1)
+
+
+def beginnings(prompts: Sequence[Tokens]) -> dict[Tokens, list[int]]:
+    """Each prompt's row, filed under a longest prompt that begins with it."""
+    rows_under: dict[Tokens, list[int]] = {}
+    longest: Tokens = ()
+    # In reverse dictionary order, a prompt comes right after one that continues it, if any does.
+    for row in sorted(range(len(prompts)), key=prompts.__getitem__, reverse=True):
+        if longest[: len(prompts[row])] != prompts[row]:
+            longest = prompts[row]
+        rows_under.setdefault(longest, []).append(row)
+    return rows_under
 
 
 def batches(texts: Iterable[Tokens], tokens: int) -> Iterator[list[Tokens]]:
@@ -571,7 +577,7 @@ class Recipe:
 
         A token's weight depends on its position alone, so the best predictor is still Bayes.
         """
-        losses = model.losses(ids)
+        losses = model.losses(ids)  # the columns go x : y ; x : y ; ...
         nouns, marks, labels = losses[:, 0::4], losses[:, 1::2], losses[:, 2::4]
         return labels.mean() + 0.05 * marks.mean() + 0.01 * nouns.mean()
 
@@ -623,9 +629,7 @@ class Muon:
 
     @torch.no_grad()
     def step(self, rate: float, momentum: float = 0.9) -> None:
-        gradients = torch.stack(
-            [matrix.grad for matrix in self.matrices if matrix.grad is not None]
-        )
+        gradients = torch.stack([w.grad for w in self.matrices if w.grad is not None])
         self.velocity.lerp_(gradients, 1 - momentum)
         updates = orthogonalised(gradients.lerp_(self.velocity, momentum))  # (matrix, out, in)
         tallness = max(1, updates.shape[1] / updates.shape[2])
@@ -722,13 +726,12 @@ def trained_model(
         model = load(shipped, recipe.architecture())
         must_match = ["vocabulary", "recipe", "start"] + ([] if seed is None else ["seed"])
         differing = [key for key in must_match if model.origin[key] != wanted[key]]
-        if not differing and not np.allclose(
-            model.origin["logits"], sample_logits(model), atol=0.1
-        ):
-            differing = ["Transformer than this file describes"]
-        if not differing:
+        if differing:
+            reason = f"the shipped weights have another {differing[0]}"
+        elif not np.allclose(model.origin["logits"], sample_logits(model), atol=0.1):
+            reason = "the shipped weights have another Transformer than this file describes"
+        else:
             return model
-        reason = f"the shipped weights have another {differing[0]}"
 
     code = (World, Attention, Block, Transformer, Recipe, initialise, Muon, orthogonalised, train)
     key = json.dumps([wanted, [inspect.getsource(part) for part in code]]).encode()
@@ -810,9 +813,8 @@ def load(path: str | Path, architecture: type[Transformer] = Transformer) -> Tra
             arrays = dict(np.load(file, allow_pickle=False))
             origin = json.loads(arrays.pop("origin").item())
             if origin["format"] == CHECKPOINT_FORMAT:
-                model = architecture(
-                    tuple(origin["vocabulary"]), Shape(**origin["recipe"]["shape"])
-                )
+                shape = Shape(**origin["recipe"]["shape"])
+                model = architecture(tuple(origin["vocabulary"]), shape)
                 model.load_state_dict({name: torch.tensor(w) for name, w in arrays.items()})
                 model.origin = origin
                 return model.eval()

@@ -29,7 +29,7 @@ def label_cost(lab: Lab) -> Results:
         concept = lab.concept(task)
         rivals = sum(
             other is not concept and set(other.label_space) == set(concept.label_space)
-            for other in lab.world.prior
+            for other in lab.world.concept_priors
         )
         variants = [script("02").six_conditions(lab, task) for _ in range(lab.trials)]
         cells = {name: [each[name] for each in variants] for name in ("correct", "random_labels")}

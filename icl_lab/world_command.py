@@ -49,9 +49,7 @@ def print_pages(lab: Lab, format: str) -> None:
         concepts = world.concepts_of(task)
         labels = dict.fromkeys(label for concept in concepts for label in concept.label_space)
         tasks.append([task, " ".join(labels), str(len(concepts)), f"{share:.3f}"])
-    summary = (
-        f"{len(world.prior)} concepts. A label is replaced by noise with probability {world.noise}."
-    )
+    summary = f"{len(world.concept_priors)} concepts. A label is noise with chance {world.noise}."
     section("Tasks (notes 0.3)", layout(tasks, format, 2), paragraph(summary, format))
 
     catalogue = [

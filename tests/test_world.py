@@ -9,8 +9,8 @@ from icl_world import InputError, demonstrations_in
 
 
 def test_the_lectures_counts(world):
-    assert (len(world.nouns), len(world.prior), len(world.vocabulary)) == (43, 1688, 86)
-    assert sum(world.prior.values()) == pytest.approx(1)
+    assert (len(world.nouns), len(world.concept_priors), len(world.vocabulary)) == (43, 1688, 86)
+    assert sum(world.concept_priors.values()) == pytest.approx(1)
     assert [len(world.nouns_in(c)) for c in ("animal", "fruit", "veg", "flower")] == [
         12,
         11,
