@@ -169,8 +169,9 @@ class Claim:
 
     @property
     def figures(self) -> str:
+        """A claim about several cells that does not hold names the cell that is to blame."""
         check = self.deciding
-        named = check.source and isinstance(self.checks, list)
+        named = check.source and isinstance(self.checks, list) and not check.verdict
         return f"{check.source}: {check.figures}" if named else check.figures
 
     def __str__(self) -> str:

@@ -26,9 +26,7 @@ class Results:
 
     def of(self, predictor: str, metric: str = "accuracy") -> dict[Key, Estimate]:
         return {
-            key: replace(
-                cell, source=f"{predictor} {key[0] if isinstance(key, tuple) and key else key}"
-            )
+            key: replace(cell, source=f"{predictor} at {'/'.join(map(str, as_tuple(key)))}")
             for (key, *whose), cell in self.cells.items()
             if whose == [predictor, metric]
         }
@@ -102,8 +100,7 @@ class Report:
         """Each number with its address: the table's keys, the predictor and the metric."""
         cells = []
         for (key, predictor, metric), estimate in self.results.cells.items():
-            values = key if isinstance(key, tuple) else (key,)
-            keys = dict(zip(self.table.keys, values, strict=False))
+            keys = dict(zip(self.table.keys, as_tuple(key), strict=False))
             cells.append(({**keys, "predictor": predictor, "metric": metric}, estimate))
         return cells
 
@@ -128,6 +125,10 @@ class Report:
             }
             for claim in self.claims
         ]
+
+
+def as_tuple(key: Key) -> tuple[Any, ...]:
+    return key if isinstance(key, tuple) else (key,)
 
 
 def finite(number: float) -> float | None:
