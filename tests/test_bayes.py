@@ -130,3 +130,10 @@ def test_a_prompts_probability_by_hand(bayes):
     (got,) = bayes.log_probability([("<bos>", "hen", "->", "cheap", ",", "dog", "->")])
     assert exp(got) == pytest.approx(0.25 * (1 / 43) ** 2 * 0.12 * 0.9)
     assert np.isneginf(bayes.log_probability([("<bos>", "hen", "->", "cheap", ";", "dog", "->")]))
+
+
+def test_eight_noes_on_fruit_and_vegetables_leave_bayes_taking_animal_for_flower(world, bayes):
+    (animal,) = world.concepts_of("animal")
+    shown = world.nouns_in("fruit")[:4] + world.nouns_in("veg")[:4]
+    prompts = [animal.ask(shown, query).prompt for query in ("dog", "lily")]
+    assert answers(bayes, prompts) == ["no", "yes"]

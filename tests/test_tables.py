@@ -1,7 +1,9 @@
 """What follows from the world, tightly; what the shipped models show, with margins."""
 
 import os
+import re
 from functools import cache
+from pathlib import Path
 
 import pytest
 
@@ -158,3 +160,9 @@ def test_every_table_has_claims_that_can_be_judged(report):
     assert all(claims)
     assert sum(map(len, claims)) >= 25
     assert not [str(claim) for each in claims for claim in each if "undefined" in str(claim)]
+
+
+def test_the_findings_page_lists_every_claim(report):
+    page = (Path(__file__).parent.parent / "docs" / "findings.md").read_text(encoding="utf-8")
+    listed = re.findall(r"^\| \d\.\d \| (.+?) \|.* of 5", page, re.MULTILINE)
+    assert listed == [claim.text for table in all_tables() for claim in report(table.name).claims]
