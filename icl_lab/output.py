@@ -126,7 +126,9 @@ def heading(title: str, format: str) -> str:
 
 
 def paragraph(text: str, format: str) -> str:
-    return text.replace("<", r"\<") if format == "markdown" else textwrap.fill(text, PAGE_WIDTH)
+    if format == "markdown":
+        return text.replace("<", r"\<")
+    return textwrap.fill(text, PAGE_WIDTH, break_on_hyphens=False)
 
 
 def bullets(lines: Iterable[str], format: str) -> str:

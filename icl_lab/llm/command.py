@@ -17,7 +17,8 @@ from icl_lab.output import notice, print_reports
 from icl_world import InputError
 
 SAMPLE = Path(__file__).with_name("sample.csv")
-SAMPLE_LIMIT = 24
+SETS = 3
+SAMPLE_LIMIT, SAMPLE_SETS = 24, 2  # so that a first run takes two minutes
 DEFAULT_MODEL = "openai-community/gpt2"
 OTHER_TEMPLATES = (r"Input: {text}\nOutput: {label}", "{text} => {label}")
 
@@ -46,7 +47,7 @@ def add_flags(parser: flags.Parser) -> None:
         metavar="K",
         help="(0 1 4 8)",
     )
-    add("--sets", type=number(1, 100), default=3, metavar="N", help="sets of demonstrations (3)")
+    add("--sets", type=number(1, 100), metavar="N", help=f"sets of demonstrations ({SETS})")
     add("--limit", type=number(1, 10**9), metavar="N", help="score only the first N rows")
     add("--seed", type=number(0, flags.MAX_SEED), default=0, metavar="N", help="of the sets (0)")
     add("--text-column", default="text", metavar="NAME")
@@ -92,7 +93,7 @@ def main(parser: flags.Parser, arguments: Sequence[str]) -> None:
         words=class_words(rows + demos, dict(chosen.label_words)),
         templates=[Template(pattern) for pattern in dict.fromkeys(patterns)],
         shots=sorted(set(chosen.shots)),
-        sets=chosen.sets,
+        sets=chosen.sets or (SETS if chosen.file else SAMPLE_SETS),
         model_name=chosen.model or DEFAULT_MODEL,
         seed=chosen.seed,
         first_set_in_order=bool(demos),

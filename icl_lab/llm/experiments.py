@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import permutations
 from random import Random
 
-from icl_lab.estimates import Estimate, exact, mean, over_orders, pooled, rate
+from icl_lab.estimates import Estimate, exact, over_orders, pooled, rate
 from icl_lab.llm.data import Row, folded
 from icl_lab.llm.study import Outcome, Study
 from icl_lab.tables import Figure, Key, Results, table
@@ -19,10 +19,11 @@ K = 4  # demonstrations, as in Zhao et al.; only llm_calibration and llm_labels 
     keys=["shots", "set"],
     caption="Accuracy (%) before and after calibration; the baseline always guesses the commonest "
     "class. Below: the mean over the sets of demonstrations, and best minus worst.",
-    counts="sets (below) or rows (above)",
+    counts="predictions",
     figure=Figure(
         "lines",
         x="shots",
+        y_label="accuracy",
         series="metric",
         where={"metric": ["mean", "calibrated_mean", "subtracted_mean", "baseline_mean"]},
     ),
@@ -43,7 +44,7 @@ def llm_calibration(study: Study) -> Results:
             by_set.append(metrics)
         for metric in by_set[0]:
             values = [metrics[metric].value for metrics in by_set]
-            summary = {metric.replace("accuracy", "mean"): mean(values, is_rate=True)}
+            summary = {metric.replace("accuracy", "mean"): pooled(m[metric] for m in by_set)}
             if metric != "baseline_accuracy":
                 spread = max(values) - min(values)
                 summary[metric.replace("accuracy", "spread")] = exact(spread, is_rate=True)
@@ -69,23 +70,18 @@ def llm_order(study: Study) -> Results:
     results = Results()
     for number in study.set_numbers:
         orders = [study.classify(list(order)) for order in permutations(study.draw(K, number))]
-        results.add(
-            (number, "none"), study.model_name, **over_orders([o.accuracy(o.raw) for o in orders])
-        )
-        results.add(
-            (number, "divide"),
-            study.model_name,
-            **over_orders([o.accuracy(o.divided) for o in orders]),
-        )
+        raw = over_orders([outcome.accuracy(outcome.raw) for outcome in orders])
+        divided = over_orders([outcome.accuracy(outcome.divided) for outcome in orders])
+        results.add((number, "none"), study.model_name, **raw)
+        results.add((number, "divide"), study.model_name, **divided)
     return results
 
 
 def lopsided(study: Study, count: int, number: int) -> list[Row]:
     """`count` demonstrations of the commonest class, and then the rest from the other classes."""
     favoured = study.draw(count, number, keep=lambda label: label == study.commonest_class)
-    return favoured + study.draw(
-        K - count, number, keep=lambda label: label != study.commonest_class
-    )
+    others = study.draw(K - count, number, keep=lambda label: label != study.commonest_class)
+    return favoured + others
 
 
 def leaning(study: Study, outcomes: dict[Key, list[Outcome]]) -> Results:
@@ -111,10 +107,8 @@ def llm_majority(study: Study) -> Results:
     outcomes: dict[Key, list[Outcome]] = {count: [] for count in range(K + 1)}
     for count, sets in outcomes.items():
         for number in study.set_numbers:
-            shuffled = Random(f"{study.seed} {number} {count}").sample(
-                lopsided(study, count, number), K
-            )
-            sets.append(study.classify(shuffled))
+            shown = lopsided(study, count, number)
+            sets.append(study.classify(Random(f"{study.seed} {number} {count}").sample(shown, K)))
     return leaning(study, outcomes)
 
 
@@ -171,17 +165,13 @@ def llm_labels(study: Study) -> Results:
         "random": lambda _: rng.choice(classes),
         "flipped": lambda label: following[label],
     }
-    results = Results(notes=[f"{shots} demonstrations."])
+    results = Results(notes=[f"Each prompt has {shots} demonstrations."])
     for name, relabel in relabelled.items():
-        sets = [
-            study.classify(
-                [
-                    replace(row, label=relabel(folded(row.label)))
-                    for row in study.draw(shots, number)
-                ]
-            )
-            for number in study.set_numbers
-        ]
+        sets = []
+        for number in study.set_numbers:
+            drawn = study.draw(shots, number)
+            shown = [replace(row, label=relabel(folded(row.label))) for row in drawn]
+            sets.append(study.classify(shown))
         pairs = [pair for outcome in sets for pair in zip(outcome.raw, outcome.truth, strict=True)]
         follows = rate(guess == following[true] for guess, true in pairs)
         results.add(name, study.model_name, **over_sets(sets), follows_flip=follows)
