@@ -22,7 +22,6 @@ import os
 import sys
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import groupby, permutations
@@ -649,18 +648,6 @@ def orthogonalised(x: Tensor) -> Tensor:
     return x
 
 
-@contextmanager
-def fastest_products() -> Iterator[None]:
-    """Let torch multiply matrices the quickest way it knows. Evaluation stays in plain float32."""
-    usual = torch.get_float32_matmul_precision()
-    torch.set_float32_matmul_precision("medium")
-    try:
-        yield
-    finally:
-        torch.set_float32_matmul_precision(usual)
-
-
-@fastest_products()
 def train(
     recipe: Recipe,
     world: World,

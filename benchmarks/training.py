@@ -1,7 +1,7 @@
 """How soon the large model learns symbol, beside a textbook baseline; and what a step costs.
 
 python benchmarks/training.py steps       about 2 minutes
-python benchmarks/training.py baseline    about 15 minutes
+python benchmarks/training.py baseline    about 20 minutes
 """
 
 import math

@@ -10,7 +10,6 @@ from icl_world import (
     LARGE,
     SMALL,
     Attention,
-    Recipe,
     Shape,
     Transformer,
     accuracy,
@@ -97,8 +96,3 @@ def test_the_large_model_learns_symbol_from_scratch(world):
     model, lab = train(LARGE, world, seed=11), Lab(world, trials=1000)
     assert accuracy(model, lab.questions("symbol", 16)) >= 0.95
     assert lab.distance_from_bayes({"large": model})["large"].value < 0.06
-
-
-def test_training_leaves_later_arithmetic_at_full_precision(world):
-    train(Recipe("tiny", Shape(8, 1), steps=2, corpus_size=20), world)
-    assert torch.get_float32_matmul_precision() == "highest"
