@@ -364,6 +364,7 @@ class Bayes:
         return probabilities
 
     def log_probability(self, prompts: Sequence[Tokens]) -> np.ndarray:
+        """A document must go on past k demonstrations, and draw these marks, nouns and labels."""
         k = len(label_positions(prompts[0]))
         long_enough = np.mean([length > k for length in DOCUMENT_LENGTHS])
         marks = np.array([self.format_share(prompt) for prompt in prompts])
@@ -377,7 +378,7 @@ class Bayes:
         # <bos>, four tokens for each demonstration, the query and its separator
         if len(prompt) % 4 != 3 or prompt[-2] not in self.x_index:
             return 0
-        separators, ends = set(prompt[2::4]), set(prompt[4::4])
+        separators, ends = set(prompt[2::4]), set(prompt[4::4])  # every : and every ;
         return sum(
             share
             for format, share in normalised(self.world.formats).items()
@@ -422,10 +423,6 @@ class Shape:
     layers: int
     heads: int = 4
 
-    def __post_init__(self) -> None:
-        if self.width % math.lcm(2, self.heads) or self.layers < 1:
-            raise InputError(f"{self} needs a layer, and an even width that its heads divide")
-
 
 Positions = slice | list[int]
 EVERYWHERE = slice(None)
@@ -467,6 +464,8 @@ class Block(nn.Module):
 class Transformer(nn.Module):
     def __init__(self, vocabulary: Tokens, shape: Shape) -> None:
         super().__init__()
+        if shape.width % math.lcm(2, shape.heads) or shape.layers < 1:
+            raise InputError(f"{shape} needs a layer, and an even width that its heads divide")
         self.vocabulary, self.shape = vocabulary, shape
         self.token_ids = {token: index for index, token in enumerate(vocabulary)}
         self.embedding = nn.Embedding(len(vocabulary), shape.width)
@@ -599,6 +598,7 @@ def initialise(model: Transformer) -> None:
 
     In the first layer "resembles" means a nearby position, and later it means similar content.
     From the usual random start, reading symbol's mapping takes many times longer to appear.
+    The factors have no theory behind them: they were found by trial (docs/training.md).
     """
     width = model.shape.width
     position_dims = torch.arange(width) < width // 4  # where position_code changes fastest
@@ -728,7 +728,7 @@ def trained_model(
         differing = [key for key in must_match if model.origin[key] != wanted[key]]
         if differing:
             reason = f"the shipped weights have another {differing[0]}"
-        elif not np.allclose(model.origin["logits"], sample_logits(model), atol=0.1):
+        elif not np.allclose(model.origin["logits"], sample_logits(model), atol=0.05):
             reason = "the shipped weights have another Transformer than this file describes"
         else:
             return model
@@ -777,7 +777,8 @@ def describe_origin(
 
 def sample_logits(model: Transformer) -> list[float]:
     """Saved with the weights, to notice that an edit has changed what the model computes."""
-    return model(torch.arange(8)[None])[0, -1, :8].tolist()
+    ids = torch.arange(132)[None] % len(model.vocabulary)  # as long as a prompt with k=32
+    return model(ids)[0, -1, :8].tolist()
 
 
 def cache_folder() -> Path:
@@ -849,6 +850,8 @@ def check_settings(world: World) -> None:
     for format in world.formats:
         parts = str(format).split()
         require(len(parts) == 4 and parts[::2] == ["x", "y"], f"write {format!r} like 'x : y ;'")
+    lengths_fit = isinstance(DOCUMENT_LENGTHS, Sequence) and min(DOCUMENT_LENGTHS, default=0) >= 1
+    require(lengths_fit, "write DOCUMENT_LENGTHS like range(2, 25), from 1 up")
     for category in COLUMNS["category"]:
         require(category in ADJECTIVES.keys() & VERBS, f"add {category!r} to ADJECTIVES and VERBS")
     require(len(set(SYMBOLS)) >= len(COLUMNS["category"]), "SYMBOLS needs one for each category")

@@ -74,6 +74,17 @@ def test_old_weights_never_run_through_edited_code(world, shipped, trainings, mo
     assert trainings == ["tiny"]
 
 
+def test_an_edit_that_only_long_prompts_feel_is_noticed(world, monkeypatch):
+    def window(_, length):
+        hidden = torch.full((length, length), -torch.inf)
+        return hidden.triu(diagonal=1) + hidden.tril(diagonal=-64)
+
+    monkeypatch.setattr(icl_world.Transformer, "attention_mask", window)
+    monkeypatch.setattr(icl_world, "train", lambda *_: pytest.fail("it trains"))
+    with pytest.raises(pytest.fail.Exception, match="it trains"):
+        trained_model(icl_world.LARGE, world)
+
+
 def test_a_fine_tune_follows_the_weights_that_it_starts_from(world, shipped, trainings):
     tuned = replace(TINY, name="tuned", start=TINY)
     save(trained_model(tuned, world), shipped.with_name("tuned.npz"))

@@ -96,9 +96,16 @@ def test_every_table_survives_a_bare_world(clone):
     assert "noise 0.1 -> 0" in err
 
 
-def test_a_mistaken_edit_is_named(clone):
-    clone.edit('CATALOGUE += "yak animal brown huge dear"')
-    assert "'yak'" in clone.run("01_*.py", status=2)[1]
+@pytest.mark.parametrize(
+    ("edit", "named"),
+    [
+        ('CATALOGUE += "yak animal brown huge dear"', "'yak'"),
+        ("DOCUMENT_LENGTHS = 40", "DOCUMENT_LENGTHS"),
+    ],
+)
+def test_a_mistaken_edit_is_named(clone, edit, named):
+    clone.edit(edit)
+    assert named in clone.run("01_*.py", status=2)[1]
 
 
 @pytest.mark.parametrize(
