@@ -150,12 +150,14 @@ def calibration_claims(results: Results) -> list[Claim]:
         return pooled(results.of(name, metric).values())
 
     harm = overall("large", "accuracy") - overall("large", "calibrated_accuracy")
+    gain = overall("small", "calibrated_accuracy") - overall("small", "accuracy")
     return [
         Claim("calibration does not improve large", "no gain", harm >= -0.01),
         Claim("calibration costs large 2 points or more", "it hurts", harm >= 0.02),
+        Claim("calibration gains small at most 10 points", "little help", gain <= 0.1),
         Claim(
             "calibration does not cure small",
-            "little help",
+            "no cure",
             overall("small", "calibrated_accuracy") <= 0.9,
         ),
     ]

@@ -55,6 +55,10 @@ def rankings(lab: Lab) -> Results:
         f"{name} is clearly first, by 2 points or more, in {count} of the ways to score."
         for name, count in winners.most_common()
     ]
+    by_chance = max(Counter(question.answer for question in longest).values()) / lab.trials
+    results.notes.append(
+        f"A constant answer scores about {by_chance:.0%}, so a win near that is a lucky habit."
+    )
     return results
 
 

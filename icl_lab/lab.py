@@ -61,6 +61,8 @@ class Lab:
             report.results.notes.append(
                 "The claims are the notes', and your world differs from theirs."
             )
+        if self.trials < Lab.trials and any(claim.verdict is None for claim in report.claims):
+            report.results.notes.append("Some verdicts need more questions; raise --trials.")
         return report
 
     def model(self, recipe: Recipe) -> Transformer:
