@@ -12,7 +12,8 @@ transformers = pytest.importorskip("transformers")
 
 import tokenizers  # noqa: E402
 
-from icl_lab.llm.data import Row  # noqa: E402
+from icl_lab.llm.command import DEFAULT_MODEL, SAMPLE, SAMPLE_LIMIT  # noqa: E402
+from icl_lab.llm.data import Row, read_rows  # noqa: E402
 from icl_lab.llm.experiments import TABLES  # noqa: E402
 from icl_lab.llm.local import LocalModel  # noqa: E402
 from icl_lab.llm.study import Study  # noqa: E402
@@ -215,6 +216,22 @@ def test_refusals_come_before_any_scoring(refusal, folder, tmp_path, monkeypatch
 
 
 @pytest.mark.slow
-def test_gpt2_reads_sentiment_from_eight_shots(command):
-    out, _ = command("llm", "--only", "llm_calibration", "--shots", 8, "--format", "json")
-    assert [r["value"] for r in json.loads(out) if r["metric"] == "calibrated_mean"] > [0.6]
+def test_gpt2_on_the_sample_agrees_with_plain_transformers(command):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(DEFAULT_MODEL)
+    model = transformers.AutoModelForCausalLM.from_pretrained(DEFAULT_MODEL)
+    labels = ["Negative", "Positive"]
+    label_ids = [tokenizer.encode(f" {label}")[0] for label in labels]
+
+    @torch.no_grad()
+    def p(text):
+        ids = tokenizer.encode(f"Review: {text}\nSentiment:", return_tensors="pt")
+        return model(ids).logits[0, -1].softmax(0)[label_ids].numpy()
+
+    rows = read_rows(SAMPLE)[:SAMPLE_LIMIT]
+    raw = np.array([p(row.text) for row in rows])
+    truth = [labels.index(row.label) for row in rows]
+    calibrated = raw / (p("N/A") + p("") + p("[MASK]"))
+    printed, _ = command("llm", "--only", "llm_calibration", "--shots", 0, "--format", "json")
+    value = {record["metric"]: record["value"] for record in json.loads(printed)}
+    assert value["accuracy"] == np.mean(raw.argmax(axis=1) == truth)
+    assert value["calibrated_accuracy"] == np.mean(calibrated.argmax(axis=1) == truth)
