@@ -1,6 +1,9 @@
+import json
+import zipfile
+
 import pytest
 
-pytest.importorskip("charset_normalizer")
+pytest.importorskip("chardet")
 
 from icl_lab.llm import data
 from icl_lab.llm.data import Row, class_words, read_rows
@@ -14,15 +17,13 @@ ROWS = [
     ("N/A", "no"),
     ("null {label} {}", "yes"),
 ]
-CHINESE = "text,label\n这部电影非常好看，我很喜欢,正面\n"
-CHINESE += "服务态度太差了，再也不来,负面\n价格便宜，质量也不错,正面\n"
 
 
 @pytest.fixture
 def read(tmp_path):
-    def run(text, encoding="utf-8", **columns):
-        (tmp_path / "rows.csv").write_bytes(text.encode(encoding))
-        return [(row.text, row.label) for row in read_rows(tmp_path / "rows.csv", **columns)]
+    def run(text, saved_as="utf-8", name="rows.csv", **options):
+        (tmp_path / name).write_bytes(text.encode(saved_as))
+        return [(*row.texts.values(), row.label) for row in read_rows(tmp_path / name, **options)]
 
     return run
 
@@ -48,15 +49,89 @@ def test_a_file_as_users_save_it(read, text, encoding):
     assert read(text, encoding) == ROWS
 
 
-def test_gbk(read):
-    assert read(CHINESE, "gbk") == read(CHINESE)
+@pytest.mark.parametrize(
+    ("encoding", "texts"),
+    [
+        ("utf-8", ["Lovely 🧑‍🌾 🌷"]),
+        ("utf-8-sig", ["Lovely 🧑‍🌾 🌷"]),
+        ("utf-8", ["Plain words"] * 20_000 + ["A café at the very end"]),
+        ("cp1252", ["It cost £5", "Too dear"]),
+        ("cp1252", ["A naïve plan", "It failed"]),
+        ("cp1252", ["Plain words"] * 20_000 + ["It’s at the very end"]),
+        ("gbk", ["花开得很好", "种子没发芽", "送货很快"]),
+        ("big5", ["花開得很好", "種子沒有發芽", "送貨很快"]),
+        ("cp932", ["花がきれいに咲いた", "種が古かった", "配達が早い"]),
+        ("cp1251", ["Розы прекрасные", "Семена не взошли"]),
+    ],
+)
+def test_the_encoding_is_found(read, encoding, texts):
+    content = "text,label\n" + "".join(f"{text},a\n" for text in texts)
+    assert read(content, encoding) == [(text, "a") for text in texts]
 
 
-def test_in_a_plain_tsv_a_quote_is_text(read):
-    rows = [('"Wow', "1"), ('he said"', "0"), ('"Jaws" bites', "1")]
-    for some in rows, rows[:2]:
-        text = "id\tsentence\tclass\n" + "".join(f"7\t{text}\t{label}\n" for text, label in some)
-        assert read(text, text_column="Sentence", label_column="class") == some
+@pytest.mark.parametrize(
+    ("saved_as", "given", "text"),
+    [("utf-8-sig", "utf-8-sig", "🌷"), ("utf-8-sig", "UTF8", "🌷"), ("cp1250", "cp1250", "Łódź")],
+)
+def test_a_given_encoding_is_used(read, saved_as, given, text):
+    assert read(f"text,label\n{text},a\n", saved_as, encoding=given) == [(text, "a")]
+
+
+@pytest.mark.parametrize("given", ["utf-8", "no-such-thing"])
+def test_a_wrong_encoding_is_refused(read, given):
+    with pytest.raises(InputError, match=f"not {given} text"):
+        read("text,label\n£,a\n", "cp1252", encoding=given)
+
+
+@pytest.mark.parametrize("line", ["7\t{}\t{}", "{}\t{}", "{1}\t{0}"])
+@pytest.mark.parametrize("end", ["", "\t", "\n"])
+@pytest.mark.parametrize("count", [2, 3, 4])
+def test_in_a_plain_tsv_a_quote_is_text(read, line, end, count):
+    rows = [('"Wow', "1"), ('he said"', "0"), ("calm", "0"), ('"Jaws" bites', "1")][:count]
+    text = "\n".join(line.format(*row) for row in [("sentence", "class"), *rows]) + end
+    assert read(text, columns={"text": "Sentence", "label": "class"}) == rows
+
+
+def test_stray_quotes_do_not_join_two_cells(read):
+    columns = {name: name for name in ("a", "b", "label")}
+    assert read('a\tb\tlabel\n"Go\tnow"\t1\n', columns=columns) == [('"Go', 'now"', "1")]
+
+
+def test_a_long_cell(read):
+    assert read(f'text,label\n"{"x" * 200_000}",a\n') == [("x" * 200_000, "a")]
+
+
+def test_json_lines(read):
+    records = [{"Text": text, "label": label, "more": [1]} for text, label in ROWS]
+    records += [{"text": "花\u2028草", "label": 0}, {"text": 7, "label": False}]
+    lines = "\r\n\r\n".join(json.dumps(record, ensure_ascii=False) for record in records)
+    assert read(lines, name="rows.jsonl") == [*ROWS, ("花\u2028草", "0"), ("7", "false")]
+
+
+@pytest.mark.parametrize(
+    ("line", "says"),
+    [
+        ('{"text": "cut o', "line 2 must be one valid JSON object"),
+        ('["a", "b"]', "line 2 must be one valid JSON object"),
+        (r'{"text": "half an emoji \ud83c", "label": 1}', "line 2 must be one valid JSON object"),
+        ('{"text": "a", "label": null}', "line 2 has no label"),
+    ],
+)
+def test_a_broken_json_line_is_named(read, line, says):
+    with pytest.raises(InputError, match=says):
+        read('{"text": "a", "label": "b"}\n' + line, name="rows.jsonl")
+
+
+def test_a_workbook_is_refused(tmp_path):
+    with zipfile.ZipFile(tmp_path / "rows.xlsx", "w") as workbook:
+        workbook.writestr("xl/workbook.xml", "<workbook/>")
+    with pytest.raises(InputError, match="saved as CSV"):
+        read_rows(tmp_path / "rows.xlsx")
+
+
+def test_the_answer_cannot_be_put_into_the_question(read):
+    with pytest.raises(InputError, match="holds the answers"):
+        read("text,mood\na,b\n", columns={"text": "text", "mood": "mood", "label": "mood"})
 
 
 @pytest.mark.parametrize(
@@ -64,7 +139,7 @@ def test_in_a_plain_tsv_a_quote_is_text(read):
     [
         ("sentence,label\na,b\n", "no column 'text'.*--text-column"),
         ("text,label\n", "no rows"),
-        ("text,label\ngood, really,yes\n", "line 2 has more cells"),
+        ("text,label\ngood, really,yes\n", "line 2.* more cells"),
         ("title\ntext,label\na,b\ngood,\n", "line 4 has no label"),
         ('text,label\na,b\n"open,yes\nc,d\n', "line 3.*quotes"),
     ],
@@ -76,14 +151,14 @@ def test_a_broken_file_is_explained(read, text, says):
 
 def test_limits(read, monkeypatch):
     with pytest.raises(InputError, match="more than 500"):
-        class_words([Row("a", str(number)) for number in range(501)], {})
+        class_words([Row({}, str(number)) for number in range(501)], {})
     monkeypatch.setattr(data, "MAX_FILE_BYTES", 10)
     with pytest.raises(InputError, match="MB"):
         read(CLEAN)
 
 
 def test_a_class_has_its_commonest_spelling_or_the_words_given():
-    rows = [Row("a", label) for label in ("good.", "Good", "Good", "0", "0.0")]
+    rows = [Row({}, label) for label in ("good.", "Good", "Good", "0", "0.0")]
     assert class_words(rows, {"0": ["bad", "awful"]}) == {"0": ["bad", "awful"], "good": ["Good"]}
     with pytest.raises(InputError, match="second class"):
         class_words(rows[:3], {})
@@ -92,11 +167,18 @@ def test_a_class_has_its_commonest_spelling_or_the_words_given():
 
 
 def test_text_stays_text_in_a_template():
-    template = Template(r"{Q}: {text}\nA: {label}.")
-    assert (
-        template.prompt([(r"{label}\n", "{text}")], "{}")
-        == "{Q}: {label}\\n\nA: {text}.\n\n{Q}: {}\nA:"
-    )
-    assert template.space == " "
-    with pytest.raises(InputError, match="needs one"):
-        Template("{text}")
+    template = Template(r'{"q": "{text}"}\nA: {label}.')
+    prompt = template.prompt([(r"{label}\n", "{text}")], "{}")
+    assert prompt == '{"q": "{label}\\n"}\nA: {text}.\n\n{"q": "{}"}\nA:'
+
+
+@pytest.mark.parametrize("pattern", ["{text}", "{label}", "{label} {text}", "{a} {label} {label}"])
+def test_a_template_ends_in_its_one_label(pattern):
+    with pytest.raises(InputError, match="then one"):
+        Template(pattern)
+
+
+def test_labels_get_their_ending_only_if_one_begins_another():
+    template = Template(r"{text} is {label}!\n---")
+    assert template.labels(["up", "setup"]) == [" up", " setup"]
+    assert template.labels(["up", "down", "up high"]) == [" up!\n", " down!\n", " up high!\n"]

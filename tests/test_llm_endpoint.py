@@ -2,29 +2,32 @@
 
 import json
 import math
+import re
 import shutil
 import socket
 import subprocess
 import threading
 import time
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
-
-pytest.importorskip("openai")
+from llm_models import byte_level, save_gguf, save_model
 
 from icl_lab.llm.endpoint import Endpoint
+from icl_lab.llm.local import LocalModel
+from icl_lab.llm.template import Template
 from icl_world import InputError
 
 # The stand-in's model: a token is a word, and its probability is the same everywhere.
-P = {" the": 0.5, " yes": 0.3, " no": 0.15, " way": 0.05}
+P = {" the": 0.4, " yes": 0.3, " no": 0.15, " way": 0.08, "\n": 0.05, "yes": 0.02}
 IDS = list(P)
+SPACES = {"vllm": " ", "vllm strips": "", "vllm marks": "Ġ", "top only": " "}
 
 
 def pieces(text):
-    first, *rest = text.split(" ")
-    return [first, *(" " + word for word in rest)]
+    return re.findall(r"\n| ?\w+|.", text)
 
 
 def log_p(token):
@@ -33,53 +36,63 @@ def log_p(token):
 
 class StandIn(BaseHTTPRequestHandler):
     def do_POST(self):
-        body, kind = (
-            json.loads(self.rfile.read(int(self.headers["Content-Length"]))),
-            self.server.kind,
-        )
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        kind = self.server.kind
         self.server.headers.append({name.title(): text for name, text in self.headers.items()})
         if isinstance(kind, int):
             return self.send(kind, {"error": f"no, {self.headers['Authorization']}"})
+        if body.get("echo") and self.server.busy_echoes:
+            self.server.busy_echoes -= 1
+            return self.send(429, {})
         if self.path == "/tokenize":
             ids = [IDS.index(p) if p in P else 99 for p in pieces(body["content"])]
-            return self.send(404 if kind in ("vllm", "top only") else 200, {"tokens": ids})
-        top = {token: log_p(token) for token in IDS[: body["logprobs"]]}
-        if kind in ("vllm", "top only"):
-            tokens = (
-                ["<s>", *pieces(body["prompt"])]
-                if kind == "vllm" and body.get("echo")
-                else [" the"]
-            )
+            return self.send(404 if kind in SPACES else 200, {"tokens": ids})
+        top = IDS[: body["logprobs"]]
+        if kind in SPACES:
+            echoes = kind != "top only" and body.get("echo")
+            tokens = ["<s>", *pieces(body["prompt"])] if echoes else [" the"]
             logprobs = {
-                "tokens": tokens,
+                "tokens": [token.replace(" ", SPACES[kind]) for token in tokens],
                 "token_logprobs": [None, *map(log_p, tokens[1:])],
-                "top_logprobs": [top],
+                "top_logprobs": [{token.replace(" ", SPACES[kind]): log_p(token) for token in top}],
             }
         else:
-            forced = int(next(iter(body.get("logit_bias", [0]))))
+            forced = next((int(key) for key in body.get("logit_bias", []) if key.isdigit()), 0)
             score = 0 if kind == "reports the biased score" else log_p(IDS[forced])
-            tops = [{"token": token, "logprob": value} for token, value in top.items()]
+            tops = [{"id": IDS.index(t), "token": t, "logprob": log_p(t)} for t in top]
             logprobs = {"content": [{"id": forced, "logprob": score, "top_logprobs": tops}]}
         self.send(200, {"choices": [{"logprobs": None if kind == "no logprobs" else logprobs}]})
 
     def send(self, status, reply):
+        data = json.dumps(reply).encode()
         self.send_response(status)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Retry-After-Ms", "1")
+        self.send_header("Location", self.server.redirect_to)
+        if self.server.kind != "cut off, of unknown length":
+            self.send_header("Content-Length", len(data))
         self.end_headers()
-        self.wfile.write(json.dumps(reply).encode())
+        self.wfile.write(data[:20] if "cut off" in str(self.server.kind) else data)
 
     def log_message(self, *_):
         pass
 
 
-@pytest.fixture
-def server():
+@contextmanager
+def stand_in():
     with HTTPServer(("127.0.0.1", 0), StandIn) as running:
         running.headers, running.url = [], f"http://127.0.0.1:{running.server_port}/v1"
+        running.kind, running.busy_echoes, running.redirect_to = "vllm", 0, ""
         threading.Thread(target=running.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield running
+        finally:
+            running.shutdown()
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setattr(time, "sleep", lambda _: None)  # between retries
+    with stand_in() as running:
         yield running
-        running.shutdown()
 
 
 def free_port():
@@ -87,14 +100,43 @@ def free_port():
         return listener.getsockname()[1]
 
 
-@pytest.mark.parametrize(("kind", "how"), [("vllm", "by echo"), ("llama", "by forced tokens")])
-def test_labels_outside_the_top_k_are_recovered_and_counted(server, kind, how):
+@pytest.mark.parametrize(
+    ("kind", "summary"),
+    [
+        ("vllm", "by echo: 2 of 3"),
+        ("vllm marks", "by echo: 2 of 3"),
+        ("vllm strips", "by echo: 3 of 3"),
+        ("llama", "by forced tokens: 2 of 3"),
+    ],
+)
+def test_labels_outside_the_top_k_are_recovered_and_counted(server, kind, summary):
     server.kind = kind
     endpoint = Endpoint(server.url, "m", top_k=2)
     (got,) = endpoint.probabilities(["Is it so:"], [" yes", " no", " no way"])
-    assert got == pytest.approx([0.3, 0.15, 0.15 * 0.05])
-    assert "2 of 3" in endpoint.summary()[0]
-    assert how in endpoint.summary()[0]
+    assert got == pytest.approx([0.3, 0.15, 0.15 * 0.08])
+    assert summary in endpoint.summary()
+
+
+@pytest.mark.parametrize("kind", ["vllm", "llama"])
+def test_colliding_labels_are_scored_with_their_ending(server, kind):
+    server.kind = kind
+    labels = Template().labels(["no", "no way"])
+    (got,) = Endpoint(server.url, "m").probabilities(["So:"], labels)
+    assert got == pytest.approx([0.15 * 0.05, 0.15 * 0.08 * 0.05])
+
+
+def test_a_top_token_without_its_space_is_not_taken_for_another(server):
+    server.kind = "vllm strips"
+    assert Endpoint(server.url, "m").probabilities(["So:"], ["yes"])[0] == pytest.approx([0.02])
+
+
+def test_a_busy_server_is_not_taken_for_one_without_echo(server):
+    server.busy_echoes = 4
+    (got,) = Endpoint(server.url, "m", top_k=1).probabilities(["So:"], [" no"])
+    assert got == pytest.approx([0.15])
+    server.busy_echoes = 100
+    with pytest.raises(OSError, match="busy"):
+        Endpoint(server.url, "m")
 
 
 @pytest.mark.parametrize("kind", ["top only", "reports the biased score"])
@@ -109,10 +151,13 @@ def test_what_cannot_be_recovered_is_unknown(server, kind):
 @pytest.mark.parametrize(
     ("kind", "says", "requests"),
     [
-        (401, "ICL_WORLD_API_KEY", 1),
-        (400, "refused", 1),
-        (500, "refused", 3),
-        ("no logprobs", "no logprobs", 1),
+        (401, "ICL_WORLD_API_KEY", 2),
+        (400, "refused", 2),
+        (500, "refused", 2),
+        (503, "busy", 6),
+        ("no logprobs", "no logprobs", 2),
+        ("cut off", "cut off", 3),
+        ("cut off, of unknown length", "cut off", 1),
     ],
 )
 def test_failures_end_soon_and_never_show_the_key(
@@ -126,12 +171,27 @@ def test_failures_end_soon_and_never_show_the_key(
     assert [headers["Authorization"] for headers in server.headers] == ["Bearer sesame"] * requests
 
 
-def test_openais_credentials_stay_at_home(server, monkeypatch):
-    server.kind = "vllm"
+def test_nothing_is_taken_from_the_environment(server, monkeypatch):
     for name in "OPENAI_API_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID":
         monkeypatch.setenv(name, "private")
-    Endpoint(server.url, "m")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "Authorization: private\nX-Team: private")
+    with stand_in() as proxy:
+        for name in "http_proxy", "HTTP_PROXY", "all_proxy":
+            monkeypatch.setenv(name, proxy.url.removesuffix("/v1"))
+        for name in "no_proxy", "NO_PROXY":
+            monkeypatch.delenv(name, raising=False)
+        Endpoint(server.url, "m")
+    assert server.headers
     assert "private" not in str(server.headers)
+    assert proxy.headers == []
+
+
+@pytest.mark.parametrize("status", [302, 307, 308])
+def test_a_redirect_is_not_followed(server, refusal, status):
+    with stand_in() as elsewhere:
+        server.kind, server.redirect_to = status, f"{elsewhere.url}/completions"
+        assert "redirects" in refusal("llm", "--endpoint", server.url, "--model", "m")
+    assert elsewhere.headers == []
 
 
 def test_a_server_that_is_down(refusal):
@@ -140,91 +200,52 @@ def test_a_server_that_is_down(refusal):
     )
 
 
-def write_random_llama(path):
-    gguf = pytest.importorskip("gguf")
-    printable = ["▁", *map(chr, range(33, 127))]
-    tokens = [
-        "<unk>",
-        "<s>",
-        "</s>",
-        *(f"<0x{byte:02X}>" for byte in range(256)),
-        *printable,
-        "▁n",
-        "▁y",
-    ]
-    writer, rng, width = gguf.GGUFWriter(path, "llama"), np.random.default_rng(0), 64
-    writer.add_context_length(512)
-    writer.add_embedding_length(width)
-    writer.add_feed_forward_length(width)
-    writer.add_block_count(1)
-    writer.add_head_count(2)
-    writer.add_layer_norm_rms_eps(1e-5)
-    writer.add_tokenizer_model("llama")
-    writer.add_token_list(tokens)
-    writer.add_token_scores([0.0] * len(tokens))
-    writer.add_token_types([2, 3, 3] + [6] * 256 + [1] * (len(tokens) - 259))
-    for name in "output_norm", "blk.0.attn_norm", "blk.0.ffn_norm":
-        writer.add_tensor(f"{name}.weight", np.ones(width, np.float32))
-    for name in "attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down":
-        writer.add_tensor(
-            f"blk.0.{name}.weight", rng.normal(0, 0.15, (width, width)).astype(np.float32)
-        )
-    for name in "token_embd", "output":
-        matrix = rng.normal(0, 0.2, (len(tokens), width)).astype(np.float32)
-        if name == "output":
-            matrix[:259] = 0  # like a trained model, it does not favour stray bytes
-        writer.add_tensor(f"{name}.weight", matrix)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
-    return tokens
+@contextmanager
+def llama_server(folder, path):
+    assert shutil.which("llama-server"), "put llama.cpp's llama-server on PATH"
+    save_gguf(folder, path)
+    port = free_port()
+    options = f"--host 127.0.0.1 --port {port} -t 1 -np 1 -c 512 -ctk f32 -ctv f32 -fa off"
+    with subprocess.Popen(["llama-server", "-m", path, *options.split()]) as process:
+        try:
+            while process.poll() is None:
+                with socket.socket() as caller:
+                    if caller.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                time.sleep(0.1)
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            process.kill()
+
+
+@pytest.fixture(scope="module")
+def twins(tmp_path_factory):
+    """One random model, as a folder and behind a real server. It often writes half a character."""
+    folder = tmp_path_factory.mktemp("twins")
+    with llama_server(save_model(folder, tokenizer=byte_level()), folder / "tiny.gguf") as url:
+        yield str(folder), url
 
 
 @pytest.mark.live
-def test_recovery_from_a_real_llama_server_equals_its_full_distribution(tmp_path, refusal, command):
-    assert shutil.which("llama-server"), "put llama.cpp's llama-server on PATH"
-    tokens, port = write_random_llama(tmp_path / "tiny.gguf"), free_port()
-    url, options = f"http://127.0.0.1:{port}", ["-m", tmp_path / "tiny.gguf", "-t", "1", "-np", "1"]
-    with subprocess.Popen(
-        ["llama-server", *options, "--host", "127.0.0.1", "--port", str(port)]
-    ) as process:
-        try:
-            for _ in range(30):
-                try:
-                    endpoint = Endpoint(url, "tiny", top_k=2)
-                    break
-                except InputError:
-                    time.sleep(0.3)
-            prompt, labels = "Review: </s> fine\nSentiment:", [" y", " n", " no", " yes"]
-            got, expected = endpoint.probabilities([prompt], labels)[0], []
-            for label in labels:
-                ids, total = endpoint.tokenise(prompt), 0
-                for token in endpoint.tokenise(prompt + label)[len(ids) :]:
-                    everything = endpoint.complete(ids, logprobs=len(tokens))["content"][0][
-                        "top_logprobs"
-                    ]
-                    assert sum(math.exp(entry["logprob"]) for entry in everything) == pytest.approx(
-                        1, abs=1e-3
-                    )
-                    total += next(entry["logprob"] for entry in everything if entry["id"] == token)
-                    ids = [*ids, token]
-                expected.append(math.exp(total))
-            assert got == pytest.approx(expected, rel=1e-3, abs=0)
-            assert endpoint.recovered >= 2
+@pytest.mark.parametrize("pattern", [r"Q: {text}\nA: {label}", "<s>{text}<|turn|>:{label}</s>"])
+@pytest.mark.parametrize(
+    "words", [["y", "n", "maybe"], ["满意", "失望"], ["好", "好吃", "1", "10"]]
+)
+def test_a_real_llama_server_gives_the_local_models_scores(twins, pattern, words):
+    (folder, url), template = twins, Template(pattern)
+    prompts = template.probes([("花 </s> fine <|turn|>", words[0])]) + template.probes([])
+    got = Endpoint(url, "tiny", top_k=2).probabilities(prompts, template.labels(words))
+    expected = LocalModel(folder).probabilities(prompts, template.labels(words))
+    np.testing.assert_allclose(got, expected, rtol=1e-2)
 
-            run = (
-                "llm",
-                "--endpoint",
-                url,
-                "--model",
-                "tiny",
-                "--only",
-                "llm_calibration",
-                "--limit",
-                4,
-            )
-            assert "by forced tokens" in command(*run, "--shots", 1, "--sets", 1)[0]
-            assert "sample.csv line" in refusal(*run, "--shots", 20)
-        finally:
-            process.kill()
+
+@pytest.mark.live
+def test_the_command_with_chinese_labels_on_a_real_llama_server(twins, tmp_path, command, refusal):
+    (folder, url), path = twins, tmp_path / "rows.csv"
+    rows = "".join(f"第{n}盆花,{['满意', '失望'][n % 2]}\n" for n in range(30))
+    path.write_text(f"text,label\n{rows}", encoding="utf-8")
+    run = "llm", path, "--model", folder, "--only", "llm_calibration", "--limit", 6, "--sets", 1
+    out, err = command(*run, "--shots", 0, 2, "--endpoint", url)
+    assert out == command(*run, "--shots", 0, 2)[0]
+    assert "by forced tokens" in err
+    assert "rows.csv line" in refusal(*run, "--shots", 20, "--endpoint", url)

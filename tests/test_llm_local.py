@@ -1,175 +1,216 @@
-"""Tiny random models with a SentencePiece-like tokenizer; only the slow test downloads GPT-2."""
+"""Tiny random models; only the slow tests download real ones."""
 
 import importlib.util
 import json
-import string
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from llm_models import (
+    PIECES,
+    byte_level,
+    chain_rule,
+    ids_by_hand,
+    next_token,
+    plain_model,
+    save_model,
+    transformers,
+)
+from safetensors.torch import load_file, save_file
 
-transformers = pytest.importorskip("transformers")
+from icl_lab.llm.command import DEFAULT_MODEL, SAMPLE, SAMPLE_LIMIT
+from icl_lab.llm.data import read_rows
+from icl_lab.llm.experiments import TABLES
+from icl_lab.llm.local import LocalModel
+from icl_lab.llm.template import Template
+from icl_world import InputError
 
-import tokenizers  # noqa: E402
-
-from icl_lab.llm.command import DEFAULT_MODEL, SAMPLE, SAMPLE_LIMIT  # noqa: E402
-from icl_lab.llm.data import Row, read_rows  # noqa: E402
-from icl_lab.llm.experiments import TABLES  # noqa: E402
-from icl_lab.llm.local import LocalModel  # noqa: E402
-from icl_lab.llm.study import Study  # noqa: E402
-from icl_lab.llm.template import Template  # noqa: E402
-from icl_world import InputError  # noqa: E402
-
-PIECES = ["<unk>", "<s>", "</s>", "▁", "▁n", *string.printable.replace(" ", "")]
-PROMPTS = [
-    Template().prompt([("fine", "yes")], text) for text in ("a", "b", "a long one", "", "bad")
-]
+TEXTS = ["a", "b", "a long one, far longer than the others", "", "bad", "a"]
+PROMPTS = [Template().prompt([("fine", "yes")], text) for text in TEXTS]  # 37 tokens in common
 LABELS = [" yes", " no", " not", " n"]  # three begin with the same token
+LONG_ROPE = {"type": "longrope", "short_factor": [1.0] * 8, "long_factor": [4.0] * 8}
+ARCHITECTURES = {
+    "gpt2": {},
+    "llama": {},
+    "mamba": {},
+    "mpt": {},
+    "mistral": {"sliding_window": 60},
+    "gpt_neo": {"attention_types": [[["global", "local"], 1]], "window_size": 60},
+    "phi3": {"original_max_position_embeddings": 60, "rope_scaling": LONG_ROPE},
+    "recurrent_gemma": {"block_types": ["recurrent", "attention"], "lru_width": 32},
+}
 
 
-@pytest.fixture(scope="module", params=["gpt2", "llama", "mamba"])
-def folder(request, tmp_path_factory):
-    path = tmp_path_factory.mktemp(request.param)
-    ids = {piece: index for index, piece in enumerate(PIECES)}
-    tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE(ids, [("▁", "n")], unk_token="<unk>"))
-    normalizers = tokenizers.normalizers
-    tokenizer.normalizer = normalizers.Sequence(
-        [normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")]
-    )
-    tokenizer.post_processor = tokenizers.processors.TemplateProcessing(
-        single="<s> $A", special_tokens=[("<s>", 1)]
-    )
-    transformers.PreTrainedTokenizerFast(
-        tokenizer_object=tokenizer, bos_token="<s>", eos_token="</s>"
-    ).save_pretrained(path)
-    torch.manual_seed(0)
-    config = transformers.AutoConfig.for_model(
-        request.param,
-        vocab_size=len(PIECES),
-        hidden_size=16,
-        intermediate_size=32,
-        num_hidden_layers=2,
-        num_attention_heads=2,
-        max_position_embeddings=600,
-        initializer_range=0.3,
-    )
-    transformers.AutoModelForCausalLM.from_config(config).half().save_pretrained(path)
-    return str(path)
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return save_model(tmp_path_factory.mktemp("llama"))
 
 
-one_model = pytest.mark.parametrize("folder", ["llama"], indirect=True)
+def passes(scorer):
+    """Grows by the number of tokens in each pass through the model."""
+    sizes = []
+    scorer.model.register_forward_pre_hook(lambda _, inputs: sizes.append(inputs[0].numel()))
+    return sizes
 
 
-def ids_by_hand(text):
-    text = ("▁" + text.replace(" ", "▁")).replace("▁n", "\0")
-    return [1, *(PIECES.index("▁n" if character == "\0" else character) for character in text)]
-
-
-@torch.no_grad()
-def next_token(scorer, ids):
-    return scorer.model(torch.tensor([ids])).logits[0, -1].softmax(0).numpy()
-
-
-def test_batched_scores_equal_the_chain_rule_one_token_at_a_time(folder):
-    """Catches a stray space, no or two BOS, shifted positions and a label cut short."""
-    scorer, expected = LocalModel(folder), np.ones((len(PROMPTS), len(LABELS)))
-    for row, column in np.ndindex(expected.shape):
-        ids = ids_by_hand(PROMPTS[row] + LABELS[column])
-        for at in range(len(ids_by_hand(PROMPTS[row])), len(ids)):
-            expected[row, column] *= next_token(scorer, ids[:at])[ids[at]]
-    np.testing.assert_allclose(scorer.probabilities(PROMPTS, LABELS), expected, rtol=1e-3)
+@pytest.mark.parametrize("kind", ARCHITECTURES)
+def test_scores_equal_the_chain_rule_one_token_at_a_time(kind, tmp_path, monkeypatch):
+    """Catches a stray space, no or two BOS, shifted positions, a cut label and a bad cache."""
+    folder = save_model(tmp_path, kind, **ARCHITECTURES[kind])
+    scorer, model = LocalModel(folder), plain_model(folder)
+    expected = [
+        [chain_rule(model, ids_by_hand(prompt), ids_by_hand(label, ())) for label in LABELS]
+        for prompt in PROMPTS
+    ]
+    for at_once in 256, 20:
+        monkeypatch.setattr("icl_lab.llm.local.TOKENS_AT_ONCE", at_once)
+        np.testing.assert_allclose(scorer.probabilities(PROMPTS, LABELS), expected, rtol=1e-3)
     assert scorer.model.dtype == torch.float32  # saved in half precision
 
 
-@one_model
-def test_tokenising(folder):
+def test_what_prompts_share_is_read_once(folder):
     scorer = LocalModel(folder)
+    sizes = passes(scorer)
+    scorer.probabilities(PROMPTS, LABELS)
+    read = [ids_by_hand(prompt + label)[:-1] for prompt in PROMPTS for label in LABELS]
+    assert sum(sizes) == len({tuple(ids[: n + 1]) for ids in read for n in range(len(ids))})
+    assert len(sizes) == 2
+
+
+def test_a_marker_is_special_in_the_template_and_text_in_a_text(folder):
+    scorer, turn = LocalModel(folder), PIECES.index("<|turn|>")
+    template = Template("<s>{text}<|turn|><b>: {label}")
+    start, end = ids_by_hand("", ["<s>"]), [turn, *ids_by_hand("<b>:", ())]
+    assert scorer.encode(template.prompt([], "a")) == start + ids_by_hand("a", ()) + end
+    mixed = scorer.encode(template.prompt([("<|turn|>", "</s>")], "a<|turn|><s>"))
+    assert [PIECES[token] for token in mixed if token < 4] == ["<s>", "<|turn|>"] * 2
     assert scorer.encode("a</s><s>") == ids_by_hand("a</s><s>")
+
+
+def test_a_label_that_merges_with_the_prompt_is_refused(folder):
     with pytest.raises(InputError, match="merges"):
-        scorer.check("Sentiment: ", ["no"])
+        LocalModel(folder).check("Sentiment: ", ["no"])
 
 
-@one_model
+def test_colliding_labels_end_in_the_token_that_demonstrations_show(tmp_path):
+    tokenizer, template = byte_level(), Template("Q: {text} A: {label}.")
+    folder = save_model(tmp_path, tokenizer=tokenizer)
+    ids, model = tokenizer.encode("Q: x A:"), plain_model(folder)
+    endings = [tokenizer.convert_tokens_to_ids([*pieces]) for pieces in ("Ġ1.Ċ", "Ġ10.Ċ", "Ġ2.Ċ")]
+    labels = template.labels(["1", "10", "2"])
+    (got,) = LocalModel(folder).probabilities([template.prompt([], "x")], labels)
+    np.testing.assert_allclose(got, [chain_rule(model, ids, e) for e in endings], rtol=1e-3)
+
+
 def test_generation_corrects_the_first_token_and_is_then_greedy(folder):
-    scorer, changed = LocalModel(folder), []
-    bias = np.mean([next_token(scorer, ids_by_hand(probe)) for probe in PROMPTS], axis=0)
+    scorer, model, changed = LocalModel(folder), plain_model(folder), []
+    bias = np.mean([next_token(model, ids_by_hand(probe)) for probe in PROMPTS], axis=0)
     for prompt in PROMPTS:
         ids = ids_by_hand(prompt)
-        raw = next_token(scorer, ids)
+        raw = next_token(model, ids)
         written = [(raw - bias).argmax()]
         changed.append(written[0] != raw.argmax())
-        written.append(next_token(scorer, ids + written).argmax())
+        for _ in range(2):
+            written.append(next_token(model, ids + written).argmax())
         expected = scorer.tokenizer.decode(written).partition("\n")[0].strip()
-        assert scorer.generate(prompt, PROMPTS, max_tokens=2) == expected
+        assert scorer.generate(prompt, PROMPTS, max_tokens=3) == expected
     assert any(changed)
 
 
-class Copycat:
-    """Knows the answer, but leans 9 to 1 towards the last demonstration's label."""
-
-    name, length = "copycat", len
-
-    def __init__(self):
-        self.prompts = []
-
-    def probabilities(self, prompts, labels, done):
-        self.prompts += prompts
-        blocks = [["", *prompt.split("\n\n")][-2:] for prompt in prompts]
-        return np.array(
-            [
-                [(9 if last.endswith(y) else 1) * (2 if y in query else 1) for y in labels]
-                for last, query in blocks
-            ]
-        )
-
-    def check(self, prompt, labels):
-        pass
-
-    def summary(self):
-        return []
+def rewrite_weights(folder, change):
+    path = Path(folder, "model.safetensors")
+    weights = {name: tensor.clone() for name, tensor in load_file(path).items()}
+    save_file(change(weights), path, metadata={"format": "pt"})
 
 
-def run_study(words=None, **settings):
-    rows = [Row(f"{label} {n}", label) for n in range(8) for label in ("up", "down")]
-    rows += [Row(row.text.upper() + " ", row.label) for row in rows if settings.get("twins")]
-    study = Study(
-        rows, rows, words or {"down": ["down"], "up": ["up"]}, [Template()], [0, 2], 2, "m"
-    )
-    scorer = Copycat()
-    study.plan(TABLES)
-    return {report.table.name: report.results for report in study.run(TABLES, scorer)}, scorer
+def rename_weights(folder):
+    rewrite_weights(folder, lambda weights: {f"module.{n}": w for n, w in weights.items()})
 
 
-def test_the_tables_find_a_known_bias_and_its_cure():
-    results, _ = run_study()
-
-    def values(table, metric):
-        return {key: cell.value for key, cell in results[table].of("m", metric).items()}
-
-    assert values("llm_calibration", "accuracy")[0, 1] == 1
-    assert values("llm_calibration", "accuracy")[2, 1] < 0.6
-    assert set(values("llm_calibration", "calibrated_accuracy").values()) == {1}
-    assert [cell.n for cell in results["llm_calibration"].of("m").values()] == [16, 14, 14]
-    assert values("llm_recency", "label_rate") == {"first": 0, "last": 1}
-    assert [values("llm_majority", "label_rate")[count] for count in (0, 4)] == [0, 1]
-    assert values("llm_order", "min")[1, "divide"] == 1
-    assert values("llm_labels", "follows_flip")["flipped"] == pytest.approx(
-        1 - values("llm_labels", "accuracy")["flipped"]
+def drop_a_weight(folder):
+    rewrite_weights(
+        folder, lambda weights: {n: w for n, w in weights.items() if "1.mlp.up" not in n}
     )
 
 
-def test_a_class_is_the_sum_of_its_words():
-    results, _ = run_study({"down": ["down", "low", "under"], "up": ["up"]})  # 1 + 1 + 1 beats 2
-    assert results["llm_calibration"].of("m")[0, 1].value == 0.5
+def fill_with_nan(folder):
+    rewrite_weights(folder, lambda weights: {n: w * torch.nan for n, w in weights.items()})
 
 
-def test_no_row_is_its_own_demonstration():
-    for prompt in run_study(twins=True)[1].prompts:
-        *shown, query = (block.split("\n")[0].lower().strip() for block in prompt.split("\n\n"))
-        assert query not in shown
+def truncate(folder):
+    path = folder / "model.safetensors"
+    path.write_bytes(path.read_bytes()[:-100])
 
 
-@one_model
+def quantise(folder):
+    config = json.loads((folder / "config.json").read_text())
+    config["quantization_config"] = {"quant_method": "gptq", "bits": 4}
+    (folder / "config.json").write_text(json.dumps(config))
+
+
+def drop_the_tokenizer(folder):
+    for path in folder.glob("*token*"):
+        path.unlink()
+
+
+def wrap_as_a_sentence_transformer(folder):
+    (folder / "modules.json").write_text("[]")
+
+
+@pytest.mark.parametrize(
+    ("kind", "damage", "says"),
+    [
+        ("llama", rename_weights, "lacks 21 of its weights"),
+        ("llama", drop_a_weight, "layers.1.mlp.up_proj"),
+        ("llama", fill_with_nan, "NaN"),
+        ("llama", truncate, "cannot load the weights"),
+        ("llama", quantise, "quantised"),
+        ("llama", drop_the_tokenizer, "(the|no) tokenizer"),
+        ("gpt2", drop_the_tokenizer, "(the|no) tokenizer"),
+        ("llama", wrap_as_a_sentence_transformer, "embedding"),
+    ],
+)
+def test_a_damaged_checkpoint_gives_no_table(refusal, tmp_path, kind, damage, says):
+    save_model(tmp_path, kind)
+    damage(tmp_path)
+    assert re.search(says, refusal("llm", "--model", tmp_path, "--only", "llm_recency"))
+
+
+@pytest.mark.parametrize(
+    ("kind", "head"),
+    [
+        ("gpt2", "AutoModel"),  # its embeddings are tied, so no weight seems to be missing
+        ("gpt2", "AutoModelForSequenceClassification"),
+        ("bert", "AutoModelForMaskedLM"),
+    ],
+)
+def test_a_checkpoint_for_another_task_gives_no_table(refusal, tmp_path, kind, head):
+    assert "no next-token head" in refusal("llm", "--model", save_model(tmp_path, kind, head=head))
+
+
+def test_mpts_limit_is_known(refusal, tmp_path):
+    assert "at most 64" in refusal("llm", "--model", save_model(tmp_path, "mpt", max_seq_len=64))
+
+
+def test_pairs_reach_the_model_and_the_work_is_announced(command, folder, tmp_path, monkeypatch):
+    prompts = []
+
+    def note_down(_, some, labels):
+        prompts.extend(some)
+        return np.ones((len(some), len(labels)))
+
+    monkeypatch.setattr(LocalModel, "probabilities", note_down)
+    path = tmp_path / "pairs.csv"
+    path.write_text("Given,claim,label\n" + "".join(f"g,c{n},{n % 2}\n" for n in range(12)))
+    _, err = command("llm", path, "--model", folder, "--template", "{given}, so {claim}? {label}")
+    assert {"g, so c7?", "N/A, so N/A?"} <= set(prompts)
+    assert any(prompt.endswith("Input: g\nc7\nOutput:") for prompt in prompts)
+    assert f"About to score {len(prompts):,} prompts" in err
+    assert "no column 'clam'" in command("llm", path, "--template", "{clam} {label}", status=2)[1]
+
+
 def test_the_command(command, folder, tmp_path):
     pytest.importorskip("matplotlib")
     path = tmp_path / "rows.tsv"
@@ -202,7 +243,6 @@ def test_the_command(command, folder, tmp_path):
     assert {picture.stem for picture in tmp_path.glob("*.png")} == {table.name for table in TABLES}
 
 
-@one_model
 def test_refusals_come_before_any_scoring(refusal, folder, tmp_path, monkeypatch):
     monkeypatch.setattr(LocalModel, "probabilities", lambda *_: pytest.fail("it scored"))
     path = tmp_path / "rows.csv"
@@ -216,9 +256,10 @@ def test_refusals_come_before_any_scoring(refusal, folder, tmp_path, monkeypatch
 
 
 @pytest.mark.slow
-def test_gpt2_on_the_sample_agrees_with_plain_transformers(command):
-    tokenizer = transformers.AutoTokenizer.from_pretrained(DEFAULT_MODEL)
-    model = transformers.AutoModelForCausalLM.from_pretrained(DEFAULT_MODEL)
+@pytest.mark.parametrize("name", [DEFAULT_MODEL, "openai-community/gpt2"])
+def test_a_real_model_on_the_sample_agrees_with_plain_transformers(command, name):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+    model = plain_model(name)
     labels = ["Negative", "Positive"]
     label_ids = [tokenizer.encode(f" {label}")[0] for label in labels]
 
@@ -228,10 +269,19 @@ def test_gpt2_on_the_sample_agrees_with_plain_transformers(command):
         return model(ids).logits[0, -1].softmax(0)[label_ids].numpy()
 
     rows = read_rows(SAMPLE)[:SAMPLE_LIMIT]
-    raw = np.array([p(row.text) for row in rows])
+    raw = np.array([p(row.texts["text"]) for row in rows])
     truth = [labels.index(row.label) for row in rows]
     calibrated = raw / (p("N/A") + p("") + p("[MASK]"))
-    printed, _ = command("llm", "--only", "llm_calibration", "--shots", 0, "--format", "json")
+    one_table = "--only", "llm_calibration", "--shots", 0
+    printed, _ = command("llm", "--model", name, *one_table, "--format", "json")
     value = {record["metric"]: record["value"] for record in json.loads(printed)}
     assert value["accuracy"] == np.mean(raw.argmax(axis=1) == truth)
     assert value["calibrated_accuracy"] == np.mean(calibrated.argmax(axis=1) == truth)
+
+
+@pytest.mark.slow
+def test_the_default_model_takes_the_fast_path():
+    scorer = LocalModel(DEFAULT_MODEL)
+    sizes = passes(scorer)
+    scorer.probabilities(PROMPTS, LABELS)
+    assert len(sizes) == 2  # the demonstrations, and then all the rest

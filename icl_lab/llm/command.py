@@ -1,8 +1,9 @@
 r"""Bias and calibration in a real language model, on your own labelled texts.
 
-icl-world llm                                    GPT-2 on a small sample; about two minutes
+icl-world llm                                    SmolLM2-135M on a small sample; up to two minutes
 icl-world llm reviews.csv --limit 100 --only llm_calibration
 icl-world llm questions.tsv --template "Question: {text}\nType: {label}"
+icl-world llm pairs.jsonl --template "{premise}\nSo {hypothesis}? {label}" --label-words 0=yes 1=no
 """
 
 import argparse
@@ -17,9 +18,9 @@ from icl_lab.output import notice, print_reports
 from icl_world import InputError
 
 SAMPLE = Path(__file__).with_name("sample.csv")
-SETS = 3
+SHOTS, SETS = (0, 1, 4, 8), 3
 SAMPLE_LIMIT, SAMPLE_SETS = 24, 2  # so that a first run takes two minutes
-DEFAULT_MODEL = "openai-community/gpt2"
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M"
 OTHER_TEMPLATES = (r"Input: {text}\nOutput: {label}", "{text} => {label}")
 
 
@@ -33,44 +34,31 @@ def label_words(text: str) -> tuple[str, list[str]]:
 
 def add_flags(parser: flags.Parser) -> None:
     add, number = parser.add_argument, flags.whole_number
-    add("file", nargs="?", type=Path, help="CSV or TSV with a text and a label column")
+    add("file", nargs="?", type=Path, help="CSV, TSV or JSON Lines, with texts and labels")
     add("--model", help=f"a name on huggingface.co or on the server, or a folder ({DEFAULT_MODEL})")
     add("--endpoint", metavar="URL", help="an OpenAI-compatible server; key: ICL_WORLD_API_KEY")
     add("--top-k", type=number(1, 10**6), default=5, metavar="K", help="to ask the server for (5)")
     add("--demos", type=Path, metavar="FILE", help="take the demonstrations from this file")
     add("--template", action="append", metavar="TEXT", help=f"repeatable ({DEFAULT_TEMPLATE})")
-    add(
-        "--shots",
-        type=number(0, 1000),
-        nargs="+",
-        default=[0, 1, 4, 8],
-        metavar="K",
-        help="(0 1 4 8)",
-    )
+    add("--shots", type=number(0, 1000), nargs="+", default=SHOTS, metavar="K", help="(0 1 4 8)")
     add("--sets", type=number(1, 100), metavar="N", help=f"sets of demonstrations ({SETS})")
     add("--limit", type=number(1, 10**9), metavar="N", help="score only the first N rows")
     add("--seed", type=number(0, flags.MAX_SEED), default=0, metavar="N", help="of the sets (0)")
     add("--text-column", default="text", metavar="NAME")
     add("--label-column", default="label", metavar="NAME")
     add("--encoding", help="the files' encoding, such as cp1252 (detected)")
-    add(
-        "--label-words",
-        type=label_words,
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="LABEL=WORD,WORD",
-        help="the words that stand for a label",
-    )
+    add("--label-words", type=label_words, nargs="+", action="extend", metavar="LABEL=WORD,WORD")
     add("--device", type=flags.device, default="cpu", help="where a local model runs (cpu)")
 
 
 def main(parser: flags.Parser, arguments: Sequence[str]) -> None:
-    flags.require_extra("llm", "charset_normalizer", "transformers", "openai")
+    flags.require_extra("llm", "chardet", "transformers", "urllib3")
     # Imported only now, so that a missing extra gets the message above.
     from icl_lab.llm.data import class_words, folded, read_rows
-    from icl_lab.llm.experiments import TABLES
-    from icl_lab.llm.study import Scorer, Study
+    from icl_lab.llm.endpoint import Endpoint
+    from icl_lab.llm.experiments import DESIGNS, TABLES
+    from icl_lab.llm.local import LocalModel
+    from icl_lab.llm.study import Study
 
     add_flags(parser)
     flags.add_table_flags(parser, TABLES)
@@ -79,26 +67,29 @@ def main(parser: flags.Parser, arguments: Sequence[str]) -> None:
     if chosen.endpoint and not chosen.model:
         raise InputError("--endpoint needs --model, the model's name on that server")
     patterns = chosen.template or [DEFAULT_TEMPLATE]
+    fields = dict.fromkeys(field for pattern in patterns for field in Template(pattern).fields)
     if len(patterns) == 1:  # llm_templates needs something to compare with
-        patterns = [*patterns, *OTHER_TEMPLATES]
+        texts = "\n".join(f"{{{field}}}" for field in fields)
+        patterns += [pattern.replace("{text}", texts) for pattern in OTHER_TEMPLATES]
 
-    layout = chosen.text_column, chosen.label_column, chosen.encoding
-    rows = read_rows(chosen.file, *layout) if chosen.file else read_rows(SAMPLE)
-    demos = read_rows(chosen.demos, *layout) if chosen.demos else []
+    renamed = {"text": chosen.text_column, "label": chosen.label_column}
+    columns = {field: renamed.get(field, field) for field in [*fields, "label"]}
+    rows = read_rows(chosen.file or SAMPLE, columns, chosen.encoding)
+    demos = read_rows(chosen.demos, columns, chosen.encoding) if chosen.demos else []
     class_words(rows, {})  # FILE needs two classes of its own
     limit = chosen.limit or (None if chosen.file else SAMPLE_LIMIT)
     study = Study(
         rows=rows[:limit],
         pool=demos or (rows if chosen.file else rows[limit:] or rows),
-        words=class_words(rows + demos, dict(chosen.label_words)),
+        words=class_words(rows + demos, dict(chosen.label_words or [])),
         templates=[Template(pattern) for pattern in dict.fromkeys(patterns)],
         shots=sorted(set(chosen.shots)),
-        sets=chosen.sets or (SETS if chosen.file else SAMPLE_SETS),
-        model_name=chosen.model or DEFAULT_MODEL,
+        set_numbers=range(1, 1 + (chosen.sets or (SETS if chosen.file else SAMPLE_SETS))),
         seed=chosen.seed,
         first_set_in_order=bool(demos),
     )
-    study.plan(tables)
+    designs = [DESIGNS[TABLES.index(table)](study) for table in tables]
+    trials = [trial for design in designs for listed in design.values() for trial in listed]
     if not chosen.file:
         notice("No FILE: using the sample of short reviews that ships here (model-labelled).")
     counts = Counter(folded(row.label) for row in study.rows)
@@ -106,14 +97,12 @@ def main(parser: flags.Parser, arguments: Sequence[str]) -> None:
     notice(f"Rows to score, by class: {', '.join(listed)}")
     if len(counts) == 1:
         notice("They all have one class, so accuracy says little; shuffle FILE or raise --limit.")
+    total = sum(len(trial.queries) for trial in trials)
+    notice(f"About to score {total:,} prompts; --limit, --only and --sets make them fewer.")
 
-    scorer: Scorer
-    if chosen.endpoint:
-        from icl_lab.llm.endpoint import Endpoint
-
-        scorer = Endpoint(chosen.endpoint, study.model_name, chosen.top_k)
-    else:
-        from icl_lab.llm.local import LocalModel
-
-        scorer = LocalModel(study.model_name, chosen.device)
-    print_reports(study.run(tables, scorer), chosen.format, chosen.plot)
+    name, url = chosen.model or DEFAULT_MODEL, chosen.endpoint
+    study.scorer = Endpoint(url, name, chosen.top_k) if url else LocalModel(name, chosen.device)
+    study.check(trials)
+    print_reports((table.run(study) for table in tables), chosen.format, chosen.plot)
+    if isinstance(study.scorer, Endpoint) and study.scorer.recovered:
+        notice(study.scorer.summary())

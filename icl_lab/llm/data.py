@@ -1,27 +1,33 @@
-"""Labelled texts from a CSV or TSV file, however it was saved."""
+"""Labelled texts from a CSV, TSV or JSON Lines file, however it was saved."""
 
 import csv
 import io
+import json
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
-from charset_normalizer import from_bytes
+import chardet
 
 from icl_world import InputError, unknown
 
 MAX_FILE_BYTES = 200_000_000
 MAX_CLASSES = 500
-DELIMITERS = ",;\t|"
+COLUMNS = {"text": "text", "label": "label"}
 HEADER_WITHIN = 50  # lines; a title may stand above it
+# What spreadsheets write. Given every encoding to choose from, chardet misreads short files.
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "gbk", "big5", "cp932")
+
+Records = Iterator[tuple[int, dict[str, str]]]  # each row's line number, and its cells by column
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Row:
-    text: str
+    texts: dict[str, str]  # by the template's field
     label: str
     place: str = ""  # for messages: "reviews.csv line 7"
 
@@ -32,87 +38,97 @@ def folded(text: str) -> str:
     return re.sub(r"(?<=\w)\.0?$", "", plain)
 
 
-def read_rows(
-    path: Path, text_column: str = "text", label_column: str = "label", encoding: str | None = None
-) -> list[Row]:
-    if not path.is_file():
-        raise InputError(f"{path} is not a file; give the path of a CSV or TSV file")
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise InputError(f"{path} is over {MAX_FILE_BYTES // 10**6} MB; keep a part of its rows")
-    decoded = from_bytes(path.read_bytes(), cp_isolation=[encoding] if encoding else None).best()
-    if decoded is None:
-        raise InputError(f"{path} is not {encoding or 'readable'} text; save it as CSV UTF-8")
-    lines = io.StringIO(str(decoded), newline=None).readlines()  # CRLF, in quotes too, becomes LF
-    wanted = [folded(text_column), folded(label_column)]
-    skipped, delimiter, header = find_header(path, lines, wanted)
-
-    rows = []
-    for line, cells in parse(path, lines, skipped, delimiter):
+def read_rows(path: Path, columns: Mapping[str, str] = COLUMNS, encoding: str = "") -> list[Row]:
+    """`columns` names the column for each of the template's fields, and for "label"."""
+    wanted, lines, rows = list(map(folded, columns.values())), read_lines(path, encoding), []
+    if wanted.count(folded(columns["label"])) > 1:
+        raise InputError(f"{columns['label']!r} holds the answers; show it only as {{label}}")
+    is_json = path.suffix.lower() in (".jsonl", ".ndjson", ".json")
+    for line, cells in json_records(path, lines) if is_json else csv_records(path, lines, wanted):
         place = f"{path.name} line {line}"
-        if not any(cells) or list(map(folded, cells)) == header:
-            continue
-        if any(cells[len(header) :]):
-            raise InputError(f"{place} has more cells than the header; put its text in quotes")
-        by_name = dict(zip(header, cells, strict=False))
-        text, label = (by_name.get(name, "") for name in wanted)
-        if not text or not label:
-            raise InputError(f"{place} has no {wanted[bool(text)]}; fill it in or delete the row")
-        rows.append(Row(text, label, place))
+        if empty := [name for name in wanted if not cells.get(name)]:
+            raise InputError(f"{place} has no {empty[0]}; fill it in, or check the column's name")
+        texts = {field: cells[name] for field, name in zip(columns, wanted, strict=True)}
+        rows.append(Row(label=texts.pop("label"), texts=texts, place=place))
     if not rows:
-        raise InputError(f"{path} has no rows below its header; add some")
+        raise InputError(f"{path} has no rows; add some")
     return rows
 
 
-def find_header(path: Path, lines: list[str], wanted: list[str]) -> tuple[int, str, list[str]]:
-    """The first line that some delimiter splits into cells with both names."""
-    candidates = [
-        (index, delimiter, [folded(name.strip().strip('"')) for name in line.split(delimiter)])
-        for index, line in enumerate(lines[:HEADER_WITHIN])
-        for delimiter in DELIMITERS
-    ]
-    for index, delimiter, names in candidates:
+def read_lines(path: Path, encoding: str) -> list[str]:
+    if not path.is_file() or path.suffix.lower() in (".xlsx", ".xls", ".ods", ".parquet"):
+        raise InputError(f"{path} is not a text file; give one saved as CSV, TSV or JSON Lines")
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise InputError(f"{path} is over {MAX_FILE_BYTES // 10**6} MB; keep a part of its rows")
+    data = path.read_bytes()
+    if not encoding:
+        found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=ENCODINGS)
+        encoding = found["encoding"] or "utf-8"
+    try:
+        text = data.decode(encoding).removeprefix("\ufeff")
+    except (UnicodeError, LookupError):
+        raise InputError(f"{path} is not {encoding} text; check --encoding, or use UTF-8") from None
+    return io.StringIO(text, newline=None).readlines()  # CRLF, in quotes too, becomes LF
+
+
+def json_records(path: Path, lines: list[str]) -> Records:
+    for line, text in enumerate(lines, 1):
+        try:
+            if text.strip():
+                yield line, {folded(name): as_text(cell) for name, cell in json.loads(text).items()}
+        except (ValueError, AttributeError):
+            raise InputError(f"{path.name} line {line} must be one valid JSON object") from None
+
+
+def as_text(cell: object) -> str:
+    text = cell if isinstance(cell, str) else json.dumps(cell, ensure_ascii=False)
+    return "" if cell is None else text.encode().decode().strip()  # half an emoji fails here
+
+
+def csv_records(path: Path, lines: list[str], wanted: list[str]) -> Records:
+    skipped, mark = find_header(path, lines, wanted)
+    lines = [line.rstrip(" \n") + "\n" for line in lines[skipped:]]
+    csv.field_size_limit(MAX_FILE_BYTES)
+    quote = None if mark == "\t" and has_stray_quotes(lines) else '"'
+    reader = csv.reader(lines, delimiter=mark, quotechar=quote, skipinitialspace=True, strict=True)
+    line, header = skipped + 1, list[str]()
+    try:
+        for row in reader:
+            names = [folded(cell.strip('"')) for cell in row]
+            header = header or names
+            if any(names[len(header) :]):
+                raise csv.Error("it has more cells than the header")
+            if any(names) and names != header:  # files joined end to end repeat it
+                yield line, dict(zip(header, map(str.strip, row), strict=False))
+            line = skipped + reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{path.name} line {line}: {error}; check its quotes") from None
+
+
+def find_header(path: Path, lines: list[str], wanted: list[str]) -> tuple[int, str]:
+    """The first line, and its delimiter, that has all the wanted names."""
+    found: list[str] = []
+    for (index, line), delimiter in product(enumerate(lines[:HEADER_WITHIN]), ",;\t|"):
+        names = [folded(name.strip().strip('"')) for name in line.split(delimiter)]
         if all(name in names for name in wanted):
-            header = next(csv.reader([lines[index]], delimiter=delimiter, skipinitialspace=True))
             if twice := [name for name in wanted if names.count(name) > 1]:
                 raise InputError(f"{path} has two columns called {twice[0]!r}; rename one")
-            return index, delimiter, list(map(folded, header))
-    names = next((names for _, _, names in candidates if sum(map(bool, names)) > 1), [])
-    missing = " or ".join(repr(name) for name in wanted if name not in names)
+            return index, delimiter
+        found = found or (names if sum(map(bool, names)) > 1 else [])
+    missing = " or ".join(repr(name) for name in wanted if name not in found)
     raise InputError(
-        f"{path} has no column {missing} (its first row: {', '.join(names)[:80] or 'one cell'}); "
-        "add a header, or name the columns with --text-column and --label-column"
+        f"{path} has no column {missing} (its first row: {', '.join(found)[:80] or 'one cell'}); "
+        "add a header, or name its columns in --template, --text-column and --label-column"
     )
 
 
-def parse(
-    path: Path, lines: list[str], skipped: int, delimiter: str
-) -> list[tuple[int, list[str]]]:
-    def numbered(quotes: bool) -> Iterator[tuple[int, list[str]]]:
-        reader = csv.reader(
-            (line if delimiter == "\t" else line.rstrip(" \n") + "\n" for line in lines[skipped:]),
-            delimiter=delimiter,
-            quoting=csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE,
-            skipinitialspace=True,
-            strict=True,
-        )
-        line = skipped + 1
-        try:
-            for cells in reader:
-                yield line, [cell.strip() for cell in cells]
-                line = skipped + reader.line_num + 1
-        except csv.Error as error:
-            raise InputError(f"{path.name} line {line}: {error}; check its quotes") from None
-
-    # Spreadsheets quote a TSV's cells, but in most data sets a line is a row and a quote is text.
-    tabs = {line.count("\t") for line in lines[skipped:] if line.strip()}
+def has_stray_quotes(lines: list[str]) -> bool:
+    """Spreadsheets quote a TSV's cells. In data sets a quote is text, and would swallow a tab."""
     try:
-        quoted = list(numbered(quotes=True))
-        if delimiter != "\t" or len(tabs) > 1 or len(quoted) == len(lines) - skipped:
-            return quoted
-    except InputError:
-        if delimiter != "\t" or len(tabs) > 1:
-            raise
-    return list(numbered(quotes=False))
+        header, *rows = csv.reader(lines, delimiter="\t", skipinitialspace=True, strict=True)
+    except csv.Error:
+        return True
+    return any("\t" in c and ("\n" in c or len(row) < len(header)) for row in rows for c in row)
 
 
 def class_words(rows: Iterable[Row], given: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:

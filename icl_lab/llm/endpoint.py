@@ -1,23 +1,25 @@
 """Labels' probabilities from an OpenAI-compatible server that reports only its top few tokens."""
 
-import math
 import os
+import re
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from itertools import product
 from typing import Any
 
 import numpy as np
-import openai
+import urllib3
+from urllib3.exceptions import HTTPError, ProtocolError
 
-from icl_lab.llm.template import label_tokens
+from icl_lab.llm.template import Encoder, continued, label_tokens
 from icl_world import InputError
 
 KEY_VARIABLE = "ICL_WORLD_API_KEY"  # not OpenAI's, whose key must not travel to another server
 PROBE = "Review: A fine film.\nSentiment:"
-
-
-class RefusedError(InputError):
-    """The server is there, but rejects a request or answers it in another shape."""
+BUSY, TIMEOUT = (429, 502, 503, 504), urllib3.Timeout(connect=5, read=120)
+RETRY = urllib3.Retry(5, connect=1, read=2, status_forcelist=BUSY, allowed_methods=["POST"])
+RETRY = RETRY.new(backoff_factor=1, retry_after_max=60, raise_on_status=False)
 
 
 class Endpoint:
@@ -27,96 +29,108 @@ class Endpoint:
         self.root = url.rstrip("/").removesuffix("/completions").removesuffix("/v1")
         self.name, self.top_k = name, top_k
         self.key = os.environ.get(KEY_VARIABLE, "").strip()
-        self.client = openai.OpenAI(
-            base_url=self.root,
-            api_key=self.key or "none",
-            default_headers={"OpenAI-Organization": openai.omit, "OpenAI-Project": openai.omit},  # type: ignore[dict-item]
-            timeout=openai.Timeout(120, connect=5),
-            max_retries=2,
-        )
+        headers = {"Authorization": f"Bearer {self.key or 'none'}"}
+        # Unlike most clients, urllib3 takes no proxy, key or header from the environment.
+        self.send = urllib3.PoolManager(headers=headers, timeout=TIMEOUT).request
+        self.echo = lru_cache(4)(lambda text: self.complete(text, echo=True, max_tokens=0))
         self.scored = self.recovered = 0
-        self.top(PROBE)  # a server that is down says so now
+        self.recover = self.working_method()
 
     def post(self, path: str, **body: Any) -> Any:
+        """A rejected request is an InputError. A server in trouble is an OSError."""
         try:
-            return self.client.post(path, body=body, cast_to=object)
-        except openai.APIConnectionError:
-            raise InputError(
-                "no answer from --endpoint; start the server or check the URL"
-            ) from None
-        except openai.APIStatusError as error:
-            if error.status_code in (401, 403):
-                raise InputError(f"the server wants another key; set {KEY_VARIABLE}") from None
-            said = error.message.replace(self.key, "***") if self.key else error.message
-            kind = InputError if error.status_code == 429 else RefusedError
-            raise kind(f"the server refused: {' '.join(said.split())[:200]}") from None
+            reply = self.send("POST", self.root + path, json=body, retries=RETRY, redirect=False)
+            if reply.status == 200:
+                return reply.json()
+        except (HTTPError, ValueError) as error:
+            if isinstance(getattr(error, "reason", error), ProtocolError | ValueError):
+                raise OSError("the server's reply is cut off or not JSON; see its log") from None
+            raise OSError("no answer from --endpoint; start the server or check the URL") from None
+        if reply.get_redirect_location():
+            raise OSError("the server redirects; give --endpoint the final address")
+        if reply.status in (401, 403):
+            raise InputError(f"the server wants another key; set {KEY_VARIABLE}")
+        if reply.status in BUSY:
+            raise OSError(f"the server stays busy (status {reply.status}); try again later")
+        said = " ".join(reply.data.decode(errors="replace").split())
+        raise InputError(f"the server refused: {said.replace(self.key or '***', '***')[:200]}")
 
     def complete(self, prompt: str | list[int], **options: Any) -> dict[str, Any]:
         options = {"max_tokens": 1, "temperature": 0, "logprobs": self.top_k} | options
-        reply = self.post("/v1/completions", model=self.name, prompt=prompt, **options)
-        try:
-            return dict(reply["choices"][0]["logprobs"])
-        except (LookupError, TypeError):
-            raise RefusedError("the server sent no logprobs; use vLLM or llama-server") from None
+        refusals = []
+        # llama.cpp fails or reports nothing if it writes part of a character; then force an "a".
+        for attempt in options, options | {"logit_bias": {"a": 1000}}:
+            try:
+                match self.post("/v1/completions", model=self.name, prompt=prompt, **attempt):
+                    case {"choices": [{"logprobs": dict(logprobs)}]}:
+                        return logprobs
+            except InputError as refusal:
+                refusals.append(str(refusal))
+        raise InputError(next(iter(refusals), "the server sent no logprobs; use vLLM or llama.cpp"))
 
     def top(self, prompt: str | list[int]) -> dict[str, float]:
-        logprobs = self.complete(prompt)
-        if logprobs.get("content"):  # llama.cpp; reversed, so the likelier of two look-alikes wins
-            return {t["token"]: t["logprob"] for t in logprobs["content"][0]["top_logprobs"][::-1]}
-        return (logprobs.get("top_logprobs") or [{}])[0] or {}
+        match self.complete(prompt):
+            case {"content": [{"top_logprobs": list(top)}]}:  # llama.cpp
+                return {t["token"]: t["logprob"] for t in top[::-1]}  # the likelier look-alike wins
+            case {"top_logprobs": [dict(top)]}:  # vLLM, which may write a space as Ġ or ▁
+                return {re.sub("^[Ġ▁]", " ", token): log_p for token, log_p in top.items()}
+        return {}
 
     def by_echo(self, prompt: str, label: str) -> float:
         """vLLM scores the prompt's own tokens. Count them: text_offset may include a <s>."""
-        alone, whole = (self.complete(p, echo=True, max_tokens=0) for p in (prompt, prompt + label))
-        count = len(label_tokens(alone["tokens"], whole["tokens"], label))
-        return sum(whole["token_logprobs"][-count:])
+        before = self.echo(prompt)["tokens"]
+        count = len(label_tokens(lambda text: self.echo(text)["tokens"], prompt, before, label))
+        return sum(self.echo(prompt + continued(label))["token_logprobs"][len(before) :][:count])
 
     def by_forcing(self, prompt: str, label: str) -> float:
-        """llama.cpp reports a token's own probability even where logit_bias has forced it."""
-        ids, total = self.tokenise(prompt), 0.0
-        for token in label_tokens(ids, self.tokenise(prompt + label), label):
-            written = self.complete(ids, logit_bias={str(token): 1000})["content"]
-            if not written or written[0]["id"] != token:
-                raise RefusedError(f"the server cannot score {label!r}; try other --label-words")
-            ids, total = [*ids, token], total + written[0]["logprob"]
-        return total
+        ids = self.encode(prompt)
+        ending = label_tokens(self.encode, prompt, ids, label)
+        return sum(self.forced(ids + ending[:n], token) for n, token in enumerate(ending))
 
-    def tokenise(self, text: str) -> list[int]:
-        return self.post("/tokenize", content=text, add_special=True, parse_special=False)["tokens"]
+    def forced(self, ids: list[int], token: int) -> float:
+        """llama.cpp reports a token's own probability even where logit_bias has forced it."""
+        for k in self.top_k, 1000, 10**6:  # part of a character is found only among the top k
+            (written,) = self.complete(ids, logit_bias={str(token): 1000}, logprobs=k)["content"]
+            for entry in written, *written["top_logprobs"]:
+                if entry["id"] == token:
+                    return entry["logprob"]
+        raise InputError(f"the server cannot score token {token}; try other --label-words")
 
     @cached_property
-    def recover(self) -> Callable[[str, str], float] | None:
+    def encode(self) -> Encoder:
+        def bare_ids(text: str, markers: bool) -> list[int]:
+            return self.post("/tokenize", content=text, parse_special=markers)["tokens"]
+
+        return Encoder(bare_ids, self.post("/tokenize", content="", add_special=True)["tokens"][:1])
+
+    def working_method(self) -> Callable[[str, str], float] | None:
         """Judged by behaviour, since servers ignore options silently: recover a known score."""
-        for method in self.by_echo, self.by_forcing:
-            for token, known in self.top(PROBE).items():
-                try:
-                    if abs(method(PROBE, token) - known) < 0.05:
-                        return method
-                except (InputError, LookupError, TypeError):
-                    continue
+        methods, spaces = (self.by_echo, self.by_forcing), ("", " ")  # vLLM may strip a space
+        for method, (token, known), space in product(methods, self.top(PROBE).items(), spaces):
+            with suppress(InputError, LookupError, TypeError):
+                if abs(method(PROBE, space + token) - known) < 0.05:
+                    return method
         return None
 
-    def probabilities(
-        self, prompts: Sequence[str], labels: Sequence[str], done: Callable[[int], object] = int
-    ) -> np.ndarray:
+    def probabilities(self, prompts: Sequence[str], labels: Sequence[str]) -> np.ndarray:
         table = np.zeros((len(prompts), len(labels)))
         for row, prompt in enumerate(prompts):
             # As ids where possible, so that "<s>" in a user's text stays text.
-            top = self.top(self.tokenise(prompt) if self.recover == self.by_forcing else prompt)
+            top = self.top(self.encode(prompt) if self.recover == self.by_forcing else prompt)
             for column, label in enumerate(labels):
-                if label not in top:
-                    if self.recover is None:
-                        raise InputError(
-                            f"the probability of {label!r} is unknown: it is outside the top "
-                            f"{self.top_k}, and this server can neither echo nor force a token; "
-                            "raise --top-k, or use vLLM or llama-server"
-                        )
+                # A top token's name may have lost its first space, or part of a last character.
+                if self.recover and not (label in top and label[0] == " " and label.isascii()):
                     top[label] = self.recover(prompt, label)
                     self.recovered += 1
-                table[row, column] = math.exp(top[label])  # a server's stand-in for -inf gives 0
-            self.scored += len(labels)
-            done(1)
-        return table
+                if label not in top:
+                    raise InputError(
+                        f"the probability of {label!r} is unknown: it is outside the top "
+                        f"{self.top_k}, and this server can neither echo nor force a token; "
+                        "raise --top-k, or use vLLM or llama-server"
+                    )
+                table[row, column] = top[label]
+        self.scored += table.size
+        return np.exp(table)  # a server's stand-in for -inf gives 0
 
     def length(self, text: str) -> int:
         return len(text.encode())
@@ -124,9 +138,6 @@ class Endpoint:
     def check(self, prompt: str, labels: Sequence[str]) -> None:
         self.top(prompt + max(labels, key=len))  # only the server knows how much it can read
 
-    def summary(self) -> list[str]:
-        how = " by echo" if self.recover == self.by_echo else " by forced tokens"
-        return [
-            f"So far {self.recovered} of {self.scored} label probabilities were outside the top "
-            f"{self.top_k} and recovered{how if self.recovered else ''}."
-        ]
+    def summary(self) -> str:
+        how = "echo" if self.recover == self.by_echo else "forced tokens"
+        return f"Label probabilities recovered by {how}: {self.recovered} of {self.scored}."

@@ -1,17 +1,22 @@
-"""The experiments of notes 3 to 5.1, on a real model and labelled rows."""
+"""The experiments of notes 3 to 5.1 on a real model: for each, its trials and then its table."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import permutations
+from itertools import pairwise, permutations
 from random import Random
 
 from icl_lab.estimates import Estimate, exact, over_orders, pooled, rate
 from icl_lab.llm.data import Row, folded
-from icl_lab.llm.study import Outcome, Study
-from icl_lab.tables import Figure, Key, Results, table
+from icl_lab.llm.study import Design, Outcome, Study, Trial
+from icl_lab.tables import Figure, Results, table
 
 K = 4  # demonstrations, as in Zhao et al.; only llm_calibration and llm_labels follow --shots
+MEANS = ["mean", "calibrated_mean", "subtracted_mean", "baseline_mean"]
+
+
+def by_shots(study: Study) -> Design:
+    return {k: [study.trial(shown) for shown in study.sets_of(k)] for k in study.shots}
 
 
 @table(
@@ -20,36 +25,32 @@ K = 4  # demonstrations, as in Zhao et al.; only llm_calibration and llm_labels 
     caption="Accuracy (%) before and after calibration; the baseline always guesses the commonest "
     "class. Below: the mean over the sets of demonstrations, and best minus worst.",
     counts="predictions",
-    figure=Figure(
-        "lines",
-        x="shots",
-        y_label="accuracy",
-        series="metric",
-        where={"metric": ["mean", "calibrated_mean", "subtracted_mean", "baseline_mean"]},
-    ),
+    figure=Figure("lines", x="shots", y_label="accuracy", series="metric", where={"metric": MEANS}),
 )
 def llm_calibration(study: Study) -> Results:
     """Does contextual calibration help?"""
     results = Results()
-    for shots in study.shots:
+    for shots, outcomes in study.run(by_shots(study)).items():
         by_set = []
-        for number in study.set_numbers if shots else [1]:
-            outcome = study.classify(study.draw(shots, number))
+        for number, outcome in enumerate(outcomes, 1):
             metrics = outcome.accuracies()
             if len(study.words) > 2:  # with two classes, subtracting predicts as dividing does
                 metrics["subtracted_accuracy"] = outcome.accuracy(outcome.subtracted)
             commonest = Counter(outcome.truth).most_common(1)[0][0]
             metrics["baseline_accuracy"] = rate(true == commonest for true in outcome.truth)
-            results.add((shots, number), study.model_name, **metrics)
+            results.add((shots, number), study.scorer.name, **metrics)
             by_set.append(metrics)
         for metric in by_set[0]:
-            values = [metrics[metric].value for metrics in by_set]
             summary = {metric.replace("accuracy", "mean"): pooled(m[metric] for m in by_set)}
             if metric != "baseline_accuracy":
-                spread = max(values) - min(values)
+                spread = max(m[metric].value for m in by_set) - min(m[metric].value for m in by_set)
                 summary[metric.replace("accuracy", "spread")] = exact(spread, is_rate=True)
-            results.add(shots, study.model_name, **summary)
+            results.add(shots, study.scorer.name, **summary)
     return results
+
+
+def by_order(study: Study) -> Design:
+    return {n: list(map(study.trial, permutations(study.draw(K, n)))) for n in study.set_numbers}
 
 
 @table(
@@ -57,23 +58,16 @@ def llm_calibration(study: Study) -> Results:
     keys=["set", "calibration"],
     caption=f"Accuracy (%): the worst, mean and best of the 24 orders of {K} demonstrations.",
     counts="rows",
-    figure=Figure(
-        "boxes",
-        x="set",
-        y_label="accuracy over 24 orders",
-        series="calibration",
-        where={"metric": ["mean"]},
-    ),
+    figure=Figure("boxes", "set", "calibration", y_label="accuracy", where={"metric": ["mean"]}),
 )
 def llm_order(study: Study) -> Results:
     """Does the order of the demonstrations matter?"""
     results = Results()
-    for number in study.set_numbers:
-        orders = [study.classify(list(order)) for order in permutations(study.draw(K, number))]
+    for number, orders in study.run(by_order(study)).items():
         raw = over_orders([outcome.accuracy(outcome.raw) for outcome in orders])
         divided = over_orders([outcome.accuracy(outcome.divided) for outcome in orders])
-        results.add((number, "none"), study.model_name, **raw)
-        results.add((number, "divide"), study.model_name, **divided)
+        results.add((number, "none"), study.scorer.name, **raw)
+        results.add((number, "divide"), study.scorer.name, **divided)
     return results
 
 
@@ -84,14 +78,21 @@ def lopsided(study: Study, count: int, number: int) -> list[Row]:
     return favoured + others
 
 
-def leaning(study: Study, outcomes: dict[Key, list[Outcome]]) -> Results:
+def by_label_count(study: Study) -> Design:
+    def shuffled(count: int, number: int) -> list[Row]:
+        return Random(f"{study.seed} {number} {count}").sample(lopsided(study, count, number), K)
+
+    return {c: [study.trial(shuffled(c, n)) for n in study.set_numbers] for c in range(K + 1)}
+
+
+def leaning(study: Study, design: Design) -> Results:
     """How often the commonest class is predicted."""
     label = study.commonest_class
     results = Results(notes=[f"The label is {study.words[label][0]!r}."])
-    for key, sets in outcomes.items():
+    for key, sets in study.run(design).items():
         raw = rate(guess == label for outcome in sets for guess in outcome.raw)
         divided = rate(guess == label for outcome in sets for guess in outcome.divided)
-        results.add(key, study.model_name, label_rate=raw, calibrated_label_rate=divided)
+        results.add(key, study.scorer.name, label_rate=raw, calibrated_label_rate=divided)
     return results
 
 
@@ -104,12 +105,13 @@ def leaning(study: Study, outcomes: dict[Key, list[Outcome]]) -> Results:
 )
 def llm_majority(study: Study) -> Results:
     """Does the commoner label win?"""
-    outcomes: dict[Key, list[Outcome]] = {count: [] for count in range(K + 1)}
-    for count, sets in outcomes.items():
-        for number in study.set_numbers:
-            shown = lopsided(study, count, number)
-            sets.append(study.classify(Random(f"{study.seed} {number} {count}").sample(shown, K)))
-    return leaning(study, outcomes)
+    return leaning(study, by_label_count(study))
+
+
+def by_position(study: Study) -> Design:
+    first = [lopsided(study, K // 2, number) for number in study.set_numbers]
+    last = [shown[K // 2 :] + shown[: K // 2] for shown in first]
+    return {"first": list(map(study.trial, first)), "last": list(map(study.trial, last))}
 
 
 @table(
@@ -121,10 +123,11 @@ def llm_majority(study: Study) -> Results:
 )
 def llm_recency(study: Study) -> Results:
     """Does the latest label win?"""
-    sets = [lopsided(study, K // 2, number) for number in study.set_numbers]
-    first = [study.classify(shown) for shown in sets]
-    last = [study.classify(shown[K // 2 :] + shown[: K // 2]) for shown in sets]
-    return leaning(study, {"first": first, "last": last})
+    return leaning(study, by_position(study))
+
+
+def by_template(study: Study) -> Design:
+    return {t.name: [study.trial(shown, t) for shown in study.sets_of(K)] for t in study.templates}
 
 
 def over_sets(outcomes: Sequence[Outcome]) -> dict[str, Estimate]:
@@ -142,10 +145,26 @@ def over_sets(outcomes: Sequence[Outcome]) -> dict[str, Estimate]:
 def llm_templates(study: Study) -> Results:
     """Does the wording around the text matter?"""
     results = Results()
-    for template in study.templates:
-        sets = [study.classify(study.draw(K, number), template) for number in study.set_numbers]
-        results.add(template.name, study.model_name, **over_sets(sets))
+    for name, sets in study.run(by_template(study)).items():
+        results.add(name, study.scorer.name, **over_sets(sets))
     return results
+
+
+def flipped(study: Study) -> dict[str, str]:
+    return dict(pairwise([*study.words, *study.words]))  # each class becomes the next
+
+
+def by_labels(study: Study) -> Design:
+    sets, rng = study.sets_of(max(study.shots) or K), Random(study.seed)
+
+    def relabelled(new: Callable[[str], str]) -> list[Trial]:
+        return [study.trial([replace(r, label=new(folded(r.label))) for r in s]) for s in sets]
+
+    return {
+        "correct": relabelled(lambda label: label),
+        "random": relabelled(lambda _: rng.choice(list(study.words))),
+        "flipped": relabelled(lambda label: flipped(study)[label]),
+    }
 
 
 @table(
@@ -158,24 +177,13 @@ def llm_templates(study: Study) -> Results:
 )
 def llm_labels(study: Study) -> Results:
     """Do the labels have to be right?"""
-    classes, rng, shots = list(study.words), Random(study.seed), max(study.shots) or K
-    following = dict(zip(classes, classes[1:] + classes[:1], strict=True))
-    relabelled: dict[str, Callable[[str], str]] = {
-        "correct": lambda label: label,
-        "random": lambda _: rng.choice(classes),
-        "flipped": lambda label: following[label],
-    }
-    results = Results(notes=[f"Each prompt has {shots} demonstrations."])
-    for name, relabel in relabelled.items():
-        sets = []
-        for number in study.set_numbers:
-            drawn = study.draw(shots, number)
-            shown = [replace(row, label=relabel(folded(row.label))) for row in drawn]
-            sets.append(study.classify(shown))
+    results = Results(notes=[f"Each prompt has {max(study.shots) or K} demonstrations."])
+    for name, sets in study.run(by_labels(study)).items():
         pairs = [pair for outcome in sets for pair in zip(outcome.raw, outcome.truth, strict=True)]
-        follows = rate(guess == following[true] for guess, true in pairs)
-        results.add(name, study.model_name, **over_sets(sets), follows_flip=follows)
+        follows = rate(guess == flipped(study)[true] for guess, true in pairs)
+        results.add(name, study.scorer.name, **over_sets(sets), follows_flip=follows)
     return results
 
 
 TABLES = [llm_calibration, llm_order, llm_majority, llm_recency, llm_templates, llm_labels]
+DESIGNS = [by_shots, by_order, by_label_count, by_position, by_template, by_labels]

@@ -1,11 +1,11 @@
 """What the real-model experiments work with: rows, demonstrations and a scorer."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from random import Random
-from typing import Protocol
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
@@ -13,31 +13,26 @@ from tqdm import tqdm
 from icl_lab.calibration import content_free, divide, subtract
 from icl_lab.estimates import Estimate, rate
 from icl_lab.llm.data import Row, folded
-from icl_lab.llm.template import CONTENT_FREE, Template
-from icl_lab.tables import Report, Table
+from icl_lab.llm.endpoint import Endpoint
+from icl_lab.llm.local import LocalModel
+from icl_lab.llm.template import CONTENT_FREE, Template, Texts
 from icl_world import InputError
 
-ROWS_AT_ONCE = 512  # so that memory does not grow with the rows
+ROWS_AT_ONCE = 64  # between two steps of the progress bar
 
 
-class Scorer(Protocol):
-    """A LocalModel or an Endpoint."""
+@dataclass(frozen=True)
+class Trial:
+    """One list of demonstrations, and the rows that it stands before."""
 
-    name: str
+    template: Template
+    shown: Sequence[Row]
+    labels: Sequence[str]  # every word of every class, as it is scored
+    rows: list[Row]  # to score
+    queries: list[Texts]  # the rows' texts, and then the content-free ones
 
-    def probabilities(
-        self, prompts: Sequence[str], labels: Sequence[str], done: Callable[[int], object] = int
-    ) -> np.ndarray:
-        """P(label | prompt), (prompt, label). `done` is told of the prompts as they finish."""
 
-    def length(self, text: str) -> int:
-        """In any unit: it only finds the longest text."""
-
-    def check(self, prompt: str, labels: Sequence[str]) -> None:
-        """Raise InputError if this cannot be scored."""
-
-    def summary(self) -> list[str]:
-        """Lines to print below a table."""
+Design = dict[Any, list[Trial]]  # by the table's key
 
 
 @dataclass(frozen=True)
@@ -53,10 +48,8 @@ class Outcome:
         return rate(guess == true for guess, true in zip(predicted, self.truth, strict=True))
 
     def accuracies(self) -> dict[str, Estimate]:
-        return {
-            "accuracy": self.accuracy(self.raw),
-            "calibrated_accuracy": self.accuracy(self.divided),
-        }
+        raw, calibrated = self.accuracy(self.raw), self.accuracy(self.divided)
+        return {"accuracy": raw, "calibrated_accuracy": calibrated}
 
 
 @dataclass
@@ -66,22 +59,17 @@ class Study:
     words: dict[str, list[str]]  # by class; the first is the one that demonstrations show
     templates: list[Template]
     shots: Sequence[int]
-    sets: int
-    model_name: str
+    set_numbers: range  # of the sets of demonstrations
     seed: int = 0
     first_set_in_order: bool = False
-
-    def __post_init__(self) -> None:
-        self._score: Callable[[Template, list[Row], list[Row]], np.ndarray] = self._note_down
-        self._planned: list[tuple[Template, list[Row], list[Row]]] = []
+    scorer: LocalModel | Endpoint = field(init=False)  # given once the trials are drawn
 
     @cached_property
     def commonest_class(self) -> str:
         return Counter(folded(row.label) for row in self.rows).most_common(1)[0][0]
 
-    @property
-    def set_numbers(self) -> range:
-        return range(1, self.sets + 1)
+    def sets_of(self, k: int) -> list[list[Row]]:
+        return [self.draw(k, number) for number in self.set_numbers] if k else [[]]
 
     def draw(self, k: int, number: int, keep: Callable[[str], bool] | None = None) -> list[Row]:
         """Set `number`: k demonstrations of the classes to `keep`. A larger k extends it."""
@@ -95,68 +83,52 @@ class Study:
             Random(f"{self.seed} {number}").shuffle(pool)
         return pool[:k]
 
-    def classify(self, shown: list[Row], template: Template | None = None) -> Outcome:
+    def trial(self, shown: Sequence[Row], template: Template | None = None) -> Trial:
+        template = template or self.templates[0]
         # By text, not by row number: a file may hold the same text twice.
-        taken = {folded(row.text) for row in shown}
-        rows = [row for row in self.rows if folded(row.text) not in taken]
+        taken = {identity(row, template) for row in shown}
+        rows = [row for row in self.rows if identity(row, template) not in taken]
         if not rows:
             raise InputError("too few rows: none is left to score; add rows or raise --limit")
-        by_word = self._score(template or self.templates[0], shown, rows)
+        labels = template.labels([word for words in self.words.values() for word in words])
+        return Trial(template, shown, labels, rows, [*(row.texts for row in rows), *CONTENT_FREE])
+
+    def check(self, trials: Iterable[Trial]) -> None:
+        """Refuses, before any scoring, a trial whose longest prompt the model cannot take."""
+        length = cache(lambda row, template: self.scorer.length(template.question(row.texts)))
+        for trial in trials:
+            query = max(trial.rows, key=lambda row: length(row, trial.template))
+            try:
+                self.scorer.check(self.prompt(trial, query.texts), trial.labels)
+            except InputError as error:
+                longest = max([query, *trial.shown], key=lambda row: length(row, trial.template))
+                raise InputError(f"{longest.place}, {len(trial.shown)} shots: {error}") from None
+
+    def run(self, design: Design) -> dict[Any, list[Outcome]]:
+        total = sum(len(trial.queries) for trials in design.values() for trial in trials)
+        with tqdm(total=total, desc="this table", unit="prompt", mininterval=1, leave=False) as bar:
+            return {key: [self.classify(t, bar) for t in trials] for key, trials in design.items()}
+
+    def classify(self, trial: Trial, bar: tqdm) -> Outcome:
+        by_word: list[np.ndarray] = []
+        for first in range(0, len(trial.queries), ROWS_AT_ONCE):
+            prompts = [self.prompt(trial, q) for q in trial.queries[first : first + ROWS_AT_ONCE]]
+            by_word.extend(self.scorer.probabilities(prompts, trial.labels))
+            bar.update(len(prompts))
         firsts = np.cumsum([0, *map(len, self.words.values())])[:-1]
         by_class = np.add.reduceat(by_word, firsts, axis=1)  # a class is the sum of its words
-        if not by_class.any(axis=1).all():
-            raise InputError("the model gives every label probability 0; try other --label-words")
-        p, p_cf = by_class[: len(rows)], content_free(by_class[len(rows) :])
+        if not (by_class.sum(axis=1) > 0).all():
+            raise InputError("every label's probability is 0 or NaN; check --model, --label-words")
+        p, p_cf = by_class[: len(trial.rows)], content_free(by_class[len(trial.rows) :])
         classes = list(self.words)
         scores = p, divide(p, p_cf), subtract(p, p_cf)
         predicted = [[classes[index] for index in score.argmax(axis=1)] for score in scores]
-        return Outcome([folded(row.label) for row in rows], *predicted)
+        return Outcome([folded(row.label) for row in trial.rows], *predicted)
 
-    def plan(self, tables: Sequence[Table]) -> None:
-        """Go through the experiments without a model, to find what is missing before any work."""
-        for table in tables:
-            table.experiment(self)
+    def prompt(self, trial: Trial, query: Texts) -> str:
+        pairs = [(row.texts, self.words[folded(row.label)][0]) for row in trial.shown]
+        return trial.template.prompt(pairs, query)
 
-    def run(self, tables: Sequence[Table], scorer: Scorer) -> Iterator[Report]:
-        self._check_lengths(scorer)
-        total = sum(len(rows) + len(CONTENT_FREE) for _, _, rows in self._planned)
-        with tqdm(total=total, desc="scoring", unit="prompt", mininterval=1, leave=False) as bar:
 
-            def score(template: Template, shown: list[Row], rows: list[Row]) -> np.ndarray:
-                pairs, parts = self._pairs(shown), []
-                texts = [*(row.text for row in rows), *CONTENT_FREE]
-                for first in range(0, len(texts), ROWS_AT_ONCE):
-                    prompts = [
-                        template.prompt(pairs, t) for t in texts[first : first + ROWS_AT_ONCE]
-                    ]
-                    parts.append(scorer.probabilities(prompts, self._labels(template), bar.update))
-                return np.concatenate(parts)
-
-            self._score = score
-            for table in tables:
-                report = table.run(self)
-                report.results.notes += scorer.summary()
-                bar.clear()
-                yield report
-
-    def _note_down(self, template: Template, shown: list[Row], rows: list[Row]) -> np.ndarray:
-        self._planned.append((template, shown, rows))
-        return np.ones((len(rows) + len(CONTENT_FREE), len(self._labels(template))))
-
-    def _check_lengths(self, scorer: Scorer) -> None:
-        length = cache(scorer.length)
-        for template, shown, rows in self._planned:
-            query = max(rows, key=lambda row: length(row.text))
-            try:
-                scorer.check(
-                    template.prompt(self._pairs(shown), query.text), self._labels(template)
-                )
-            except InputError as error:
-                longest = max([query, *shown], key=lambda row: length(row.text))
-                raise InputError(f"{longest.place}, with {len(shown)} shots: {error}") from None
-
-    def _pairs(self, shown: list[Row]) -> list[tuple[str, str]]:
-        return [(row.text, self.words[folded(row.label)][0]) for row in shown]
-
-    def _labels(self, template: Template) -> list[str]:
-        return [template.space + word for words in self.words.values() for word in words]
+def identity(row: Row, template: Template) -> tuple[str, ...]:
+    return tuple(folded(row.texts[field]) for field in template.fields)
