@@ -37,7 +37,7 @@ ARCHITECTURES = {
     "mamba": {},
     "mpt": {},
     "mistral": {"sliding_window": 60},
-    "gpt_neo": {"attention_types": [[["global", "local"], 1]], "window_size": 60},
+    "gpt_neo": {"attention_types": [[["global", "local"], 1]], "num_layers": 2, "window_size": 60},
     "phi3": {"original_max_position_embeddings": 60, "rope_scaling": LONG_ROPE},
     "recurrent_gemma": {"block_types": ["recurrent", "attention"], "lru_width": 32},
 }
