@@ -1,5 +1,9 @@
 import json
+import re
+import subprocess
+import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -147,6 +151,21 @@ def test_the_answer_cannot_be_put_into_the_question(read):
 def test_a_broken_file_is_explained(read, text, says):
     with pytest.raises(InputError, match=says):
         read(text)
+
+
+def test_the_manuals_recipe_makes_readable_files(tmp_path):
+    manual = (Path(__file__).parent.parent / "docs" / "real-models.md").read_text(encoding="utf-8")
+    for part, label in ("train", 0), ("test", 1):
+        (tmp_path / f"{part}.jsonl").write_text(json.dumps({"text": "so , so", "label": label}))
+    (tmp_path / "TREC_10.label").write_text("HUM:ind Who sowed these , then ?\n")
+    (recipe,) = re.findall(r"```py\n(.*?)```", manual, re.S)
+    subprocess.run([sys.executable, "-c", recipe], cwd=tmp_path, check=True)
+    made = {path.stem: read_rows(path)[0] for path in tmp_path.glob("*.csv")}
+    assert {name: (row.texts["text"], row.label) for name, row in made.items()} == {
+        "sst2-train": ("so , so", "Negative"),
+        "sst2-test": ("so , so", "Positive"),
+        "trec-test": ("Who sowed these , then ?", "Person"),
+    }
 
 
 def test_limits(read, monkeypatch):
