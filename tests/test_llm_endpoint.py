@@ -194,6 +194,10 @@ def test_a_redirect_is_not_followed(server, refusal, status):
     assert elsewhere.headers == []
 
 
+def test_an_address_with_no_host(refusal):
+    assert "check the URL" in refusal("llm", "--endpoint", "http:///v1", "--model", "m")
+
+
 def test_a_server_that_is_down(refusal):
     assert "start the server" in refusal(
         "llm", "--endpoint", f"http://127.0.0.1:{free_port()}", "--model", "m"

@@ -1,11 +1,11 @@
 """Labels' probabilities from an OpenAI-compatible server that reports only its top few tokens."""
 
 import os
-import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from itertools import product
+from json import JSONDecodeError
 from typing import Any
 
 import numpy as np
@@ -43,7 +43,7 @@ class Endpoint:
             if reply.status == 200:
                 return reply.json()
         except (HTTPError, ValueError) as error:
-            if isinstance(getattr(error, "reason", error), ProtocolError | ValueError):
+            if isinstance(getattr(error, "reason", error), ProtocolError | JSONDecodeError):
                 raise OSError("the server's reply is cut off or not JSON; see its log") from None
             raise OSError("no answer from --endpoint; start the server or check the URL") from None
         if reply.get_redirect_location():
@@ -73,7 +73,7 @@ class Endpoint:
             case {"content": [{"top_logprobs": list(top)}]}:  # llama.cpp
                 return {t["token"]: t["logprob"] for t in top[::-1]}  # the likelier look-alike wins
             case {"top_logprobs": [dict(top)]}:  # vLLM, which may write a space as Ġ or ▁
-                return {re.sub("^[Ġ▁]", " ", token): log_p for token, log_p in top.items()}
+                return {token.replace("Ġ", " ").replace("▁", " "): top[token] for token in top}
         return {}
 
     def by_echo(self, prompt: str, label: str) -> float:
