@@ -9,216 +9,117 @@ from dataclasses import replace
 
 import numpy as np
 
-from icl_lab.estimates import UNDEFINED, Claim, exact, mean
-from icl_lab.flags import main
-from icl_lab.lab import Lab
-from icl_lab.tables import Figure, Results, table
-from icl_world import LARGE, SMALL, SMALL_LONG, Predictor
+from icl_lab import Figure, Lab, Results, main, table
+from icl_lab.checkups import distance_from_bayes
+from icl_lab.estimates import UNDEFINED, exact, mean
+from icl_world import (
+    DOCUMENT_LENGTHS,
+    LARGE,
+    SMALL,
+    SMALL_LONG,
+    Bayes,
+    Predictor,
+    Tokens,
+    demonstrations_in,
+    normalised,
+)
 
 DEMONSTRATIONS = [("carrot", "no"), ("hen", "yes"), ("lily", "no"), ("dog", "yes")]
+TASKS = ("cat", "size", "animal", "flower", "symbol")
+SHOWN_ELSEWHERE = ("color", "price", "size_flip", "animal_flip")
 SHOTS = (0, 1, 2, 4, 8, 16, 32)
-SEEN_FORMATS = ("x : y ;", "x -> y ,", "x = y |")
-UNSEEN_PAIRING, UNSEEN_MARKS = "x : y ,", "x => y water"
+UNSEEN_FORMATS = ("x : y ,", "x => y water")  # known marks in a new pairing, and unknown marks
 
 
 @table(
-    "01 part 1 (notes 2.2)",
-    keys=["step", "demo", "concept"],
+    "2.2",
+    rows=("step", "demo"),
     columns="concept",
-    caption="P(concept | the demonstrations so far), for the concepts that can say yes and no.",
-    figure=Figure("lines", x="demo", series="concept"),
+    figure=Figure("step", "concept", ignore=("demo",)),
 )
 def posterior(lab: Lab) -> Results:
-    """How does each demonstration move the posterior?"""
+    """How does each demonstration move the posterior?
+
+    P(concept | the demonstrations so far), for the concepts that can say yes and no.
+    """
     results = Results()
     rivals = [theta.task for theta in lab.bayes.concepts if "no" in theta.label_space]
-    for step in range(1, len(DEMONSTRATIONS) + 1):
+    for step, (noun, label) in enumerate(DEMONSTRATIONS, start=1):
         belief = lab.bayes.task_posterior(DEMONSTRATIONS[:step])
-        demo = ":".join(DEMONSTRATIONS[step - 1])
         for task in dict.fromkeys(["animal", "flower", "animal_flip", *rivals]):
             probability = exact(belief.get(task, 0)) if belief else UNDEFINED
-            results.add((step, demo, task), "bayes", probability=probability)
+            results.add((task, step, f"{noun}:{label}"), "bayes", probability=probability)
     return results
 
 
-@posterior.claims
-def posterior_claims(results: Results) -> list[Claim]:
-    p = {(step, task): cell for (step, _, task), cell in results.of("bayes", "probability").items()}
-    tie = [p[1, "animal"] >= 0.45, p[1, "flower"] >= 0.45]
-    return [
-        Claim("carrot:no leaves animal and flower tied in the lead", "0.50, 0.50", tie),
-        Claim("hen:yes decides for animal", "0.90", p[2, "animal"] >= 0.85),
-    ]
-
-
-@table(
-    "01 part 2 (notes 2.3)",
-    keys=["task", "k"],
-    columns="task",
-    caption="Accuracy (%) after k demonstrations; training documents have at most 24. "
-    "Bayes is best on average, so a model can beat it on animal at a cost on flower.",
-    figure=Figure("lines", x="k", panels="task"),
-)
+@table("2.3", rows="k", columns="task")
 def shots(lab: Lab) -> Results:
-    """Do more demonstrations help?"""
-    return lab.accuracy(lab.by_task_and_k(["cat", "size", "animal", "flower", "symbol"], SHOTS))
+    """Do more demonstrations help?
+
+    Accuracy (%) after k demonstrations. At k=0 nothing tells the task, so even Bayes just gives the
+    label that is likeliest over all tasks. Bayes is best on average, not in every column: where
+    animal and flower look alike, a model can beat it on one at a cost on the other.
+    """
+    yours = [task for task in (*lab.world.priors, *lab.world.rules) if task not in SHOWN_ELSEWHERE]
+    results = lab.accuracy(lab.by_task_and_k(dict.fromkeys([*TASKS, *yours]), SHOTS))
+    results.notes.append(f"The longest prompt in training has k={max(DOCUMENT_LENGTHS) - 1}.")
+    return results
 
 
-@shots.claims
-def shots_claims(results: Results) -> list[Claim]:
-    small, large, bayes = results.small_large_bayes()
-    shared_labels = [(task, k) for task in ("animal", "flower") for k in (4, 8, 16)]
-    return [
-        Claim(
-            "one demonstration gives away cat and size, to all three",
-            "100%",
-            [p[task, 1] >= 0.95 for p in (small, large, bayes) for task in ("cat", "size")],
-        ),
-        Claim(
-            "Bayes rises with k on animal", "rises", bayes["animal", 16] - bayes["animal", 1] > 0
-        ),
-        Claim(
-            "Bayes rises with k on flower",
-            "rises",
-            bayes["flower", 16] - bayes["flower", 1] >= 0.05,
-        ),
-        Claim(
-            "from k=4, large is within 7 points of Bayes on yes/no",
-            "close",
-            [abs(large[cell] - bayes[cell]) <= 0.07 for cell in shared_labels],
-        ),
-        Claim(
-            "from k=4, small stays at 70% to 90% on yes/no",
-            "70-90%",
-            [check for cell in shared_labels for check in (small[cell] >= 0.7, small[cell] <= 0.9)],
-        ),
-        Claim(
-            "large catches up with Bayes on symbol at k=16",
-            "99%",
-            abs(large["symbol", 16] - bayes["symbol", 16]) <= 0.05,
-        ),
-        Claim(
-            "small never reads symbol's mapping",
-            "about 30%",
-            [small["symbol", k] <= 0.45 for k in SHOTS],
-        ),
-        Claim(
-            "both models fall on cat at k=32",
-            "collapse",
-            [model["cat", 16] - model["cat", 32] >= 0.1 for model in (small, large)],
-        ),
-        Claim(
-            "Bayes is no worse at k=32",
-            "no worse",
-            [bayes[task, 32] - bayes[task, 16] >= -0.03 for task, k in bayes if k == 32],
-        ),
-    ]
+def log_probability(predictor: Predictor, prompts: list[Tokens]) -> np.ndarray:
+    """log P(all the tokens after <bos>), for prompts of one length."""
+    if not isinstance(predictor, Bayes):
+        parts = predictor.encode(prompts).split(100)
+        return -np.concatenate([predictor.losses(ids).sum(dim=1).tolist() for ids in parts])
+    # A document must go on past k demonstrations, and draw these marks, nouns and labels.
+    k = len(demonstrations_in(prompts[0]))
+    long_enough = np.mean([length > k for length in DOCUMENT_LENGTHS])
+    marks = np.array([predictor.format_share(prompt) for prompt in prompts])
+    nouns = len(predictor.world.nouns) ** -(k + 1)
+    labels = [np.exp(predictor.log_joint(demonstrations_in(prompt))).sum() for prompt in prompts]
+    with np.errstate(divide="ignore"):
+        return np.log(long_enough * marks * nouns * labels)
 
 
-@table(
-    "01 part 3 (notes 2.4)",
-    keys=["format"],
-    caption=f"Accuracy (%) and the prompt's perplexity at k=4, on cat, color, size and price. "
-    f"No document pairs the marks of '{UNSEEN_PAIRING}' or has those of '{UNSEEN_MARKS}'.",
-    figure=Figure("bars", x="format", panels="metric"),
-)
+@table("2.4", rows="format")
 def formats(lab: Lab) -> Results:
-    """Does an unfamiliar format hurt?"""
-    pool = [q for task in ("cat", "color", "size", "price") for q in lab.questions(task, k=4)]
-    questions = lab.rng.sample(pool, lab.trials)
+    """Does an unfamiliar format hurt?
+
+    Accuracy (%) and the prompt's perplexity at k=4, on cat, color, size and price.
+    """
+    tasks = lab.rng.choices(["cat", "color", "size", "price"], k=lab.trials)
+    questions = [lab.question(lab.concept(task), k=4) for task in tasks]
+    shares = dict.fromkeys(UNSEEN_FORMATS, 0.0) | normalised(lab.world.formats)
     cells = {
         format: [replace(question, format=format) for question in questions]
-        for format in (*SEEN_FORMATS, UNSEEN_PAIRING, UNSEEN_MARKS)
+        for format in sorted(shares, key=lambda format: -shares[format])
     }
     results = lab.accuracy(cells)
     for format, rewritten in cells.items():
         prompts = [question.prompt for question in rewritten]
         for name, predictor in lab.predictors.items():
-            nats = mean(-predictor.log_probability(prompts) / (len(prompts[0]) - 1))  # a token
-            results.add(format, name, perplexity=nats.transformed(np.exp))
+            nats_a_token = mean(-log_probability(predictor, prompts) / (len(prompts[0]) - 1))
+            results.add(format, name, perplexity=nats_a_token.transformed(np.exp))
+    results.notes.append(f"Shares of the corpus: {', '.join(f'{shares[f]:.0%}' for f in cells)}.")
     return results
 
 
-@formats.claims
-def formats_claims(results: Results) -> list[Claim]:
-    accuracy, perplexity = results.of("large"), results.of("large", "perplexity")
-    usual, rarer, rarest = SEEN_FORMATS
-    return [
-        Claim(
-            "large is equally accurate in the seen formats",
-            "equal",
-            [abs(accuracy[format] - accuracy[usual]) <= 0.05 for format in (rarer, rarest)],
-        ),
-        Claim(
-            "the rarer a seen format, the higher large's perplexity",
-            "slightly",
-            [perplexity[rarer] / perplexity[usual] > 1, perplexity[rarest] / perplexity[rarer] > 1],
-        ),
-        Claim(
-            "an unseen pairing raises large's perplexity tenfold",
-            "over 10 times",
-            perplexity[UNSEEN_PAIRING] / perplexity[usual] >= 10,
-        ),
-        Claim(
-            "an unseen pairing leaves large's accuracy alone",
-            "no change",
-            accuracy[usual] - accuracy[UNSEEN_PAIRING] <= 0.05,
-        ),
-        Claim(
-            "unseen marks push large's perplexity past 1000",
-            "thousands",
-            perplexity[UNSEEN_MARKS] >= 1000,
-        ),
-        Claim(
-            "unseen marks wreck large's accuracy",
-            "collapse",
-            accuracy[usual] - accuracy[UNSEEN_MARKS] >= 0.3,
-        ),
-    ]
-
-
-@table(
-    "01 part 4 (beside notes 2.3)",
-    keys=["task", "k"],
-    columns="task",
-    caption="Accuracy (%); small_long is small trained for as many steps as large. "
-    "kl is the distance from Bayes in nats a label, on fresh documents.",
-    counts="questions or documents",
-    figure=Figure("lines", x="k", panels="task"),
-)
+@table("2.3", rows="k", columns="task", counts="questions or documents")
 def training_length(lab: Lab) -> Results:
-    """Is the small model too small, or trained too little?"""
-    predictors: dict[str, Predictor] = {r.name: lab.model(r) for r in (SMALL, SMALL_LONG, LARGE)}
-    predictors["bayes"] = lab.bayes
+    """Is the small model too small, or trained too little?
+
+    Accuracy (%); small_long has small's shape and large's training. kl is the distance from Bayes
+    in nats a label, on fresh documents.
+    """
+    models = {recipe.name: lab.model(recipe) for recipe in (SMALL, SMALL_LONG, LARGE)}
     cells = lab.by_task_and_k(["animal", "symbol", "size_flip"], shots=[4, 8, 16])
-    results = lab.accuracy(cells, predictors)
-    for name, distance in lab.distance_from_bayes(predictors).items():
+    results = lab.accuracy(cells, {**models, "bayes": lab.bayes})
+    documents = [lab.world.sample_document(lab.rng) for _ in range(lab.trials)]
+    for name, distance in distance_from_bayes(models, lab.bayes, documents).items():
         results.add((), name, kl=distance)
+    results.add((), "bayes", kl=exact(0))
     return results
 
-
-@training_length.claims
-def training_length_claims(results: Results) -> list[Claim]:
-    small, small_long, large = (
-        results.of(name, "kl")[()] for name in ("small", "small_long", "large")
-    )
-    return [
-        Claim(
-            "size alone keeps small from reading symbol: small_long fails too",
-            "implied",
-            results.of("small_long")["symbol", 16] <= 0.45,
-        ),
-        Claim(
-            "longer training brings the small shape closer to Bayes", "-", small - small_long > 0
-        ),
-        Claim(
-            "trained equally long, large is the closer to Bayes", "implied", small_long - large > 0
-        ),
-    ]
-
-
-TABLES = [posterior, shots, formats, training_length]
-MODELS = [SMALL, LARGE, SMALL_LONG]
 
 if __name__ == "__main__":
-    main(TABLES, __doc__)
+    main(globals())

@@ -12,23 +12,10 @@ from random import Random
 
 from torch import Tensor
 
-from icl_lab.estimates import Claim, rate
-from icl_lab.flags import main
-from icl_lab.lab import Lab
-from icl_lab.tables import Figure, Results, table
-from icl_world import (
-    BOS,
-    COLUMNS,
-    EOS,
-    SMALL,
-    VERBS,
-    Recipe,
-    Tokens,
-    Transformer,
-    World,
-    answers,
-    distinct,
-)
+from icl_lab import Figure, Lab, Results, main, table
+from icl_lab.estimates import rate
+from icl_lab.lab import distinct
+from icl_world import BOS, COLUMNS, EOS, SMALL, VERBS, Recipe, Tokens, Transformer, World
 
 K = 4
 
@@ -50,10 +37,7 @@ def reply(world: World, word: str, style: str) -> Tokens:
 
 def worked_examples(world: World, words: Sequence[str], style: str) -> Tokens:
     """<bos> fig : fruit => eat ; goat : animal => feed ;"""
-    return (
-        BOS,
-        *(token for word in words for token in (word, ":", *reply(world, word, style), ";")),
-    )
+    return (BOS, *(token for x in words for token in (x, ":", *reply(world, x, style), ";")))
 
 
 @dataclass(frozen=True)
@@ -84,84 +68,55 @@ class TwoSteps(Recipe):
         return model.losses(ids).mean()
 
 
-LOCAL = TwoSteps("cot_local", SMALL.shape, steps=700, batch_tokens=512, corpus_size=12_000)
+LOCAL = TwoSteps("cot_local", SMALL.shape, 350, corpus_size=2000, batch_tokens=512, primed_heads=0)
 LOCAL_DIRECT = replace(LOCAL, name="cot_local_direct", direct=2000)
 
 
-def generate(model: Transformer, prompts: Sequence[Tokens], length: int) -> list[Tokens]:
+def generate(lab: Lab, model: Transformer, prompts: Sequence[Tokens], length: int) -> list[Tokens]:
     """Greedy decoding: the model reads its own words, right or wrong."""
     texts = list(prompts)
     for _ in range(length):
-        texts = [
-            (*text, str(word)) for text, word in zip(texts, answers(model, texts), strict=True)
-        ]
+        words = lab.answers(model, texts)
+        texts = [(*text, str(word)) for text, word in zip(texts, words, strict=True)]
     return [text[-length:] for text in texts]
 
 
 def direct_against_chain(lab: Lab, corpora: dict[str, TwoSteps]) -> Results:
-    results, world = Results(), lab.world
-    nouns = halves(world)
+    results, world, nouns = Results(), lab.world, halves(lab.world)
     for half, queries in nouns.items():
         asked = lab.rng.choices(queries, k=lab.trials)
         shown = [distinct([n for n in nouns["seen"] if n != query], K, lab.rng) for query in asked]
-        verbs = [reply(world, query, "direct")[0] for query in asked]
+        chains = [reply(world, query, "cot") for query in asked]  # fruit => eat
         for corpus, recipe in corpora.items():
             samples = []
             for style, length in ("direct", 1), ("cot", 3):
-                prompts = [
-                    (*worked_examples(world, examples, style), query, ":")
-                    for examples, query in zip(shown, asked, strict=True)
-                ]
-                written = generate(lab.model(recipe), prompts, length)
-                right = rate(words[-1] == verb for words, verb in zip(written, verbs, strict=True))
-                results.add((corpus, half, style), "small", accuracy=right)
+                examples = [worked_examples(world, words, style) for words in shown]
+                prompts = [(*text, x, ":") for text, x in zip(examples, asked, strict=True)]
+                written = generate(lab, lab.model(recipe), prompts, length)
+                pairs = list(zip(written, chains, strict=True))
+                verb = rate(words[-1] == chain[-1] for words, chain in pairs)
+                category = rate(words[0] == chain[0] for words, chain in pairs)
+                results.add((style, corpus, half), "small", accuracy=verb, says_category=category)
                 samples.append(f"{style} wrote '{' '.join(written[0])}'")
-            results.notes.append(f"{corpus}, {half} {asked[0]} ({verbs[0]}): {', '.join(samples)}")
+            results.notes.append(
+                f"{corpus}, asked about {asked[0]} ({half}): {', '.join(samples)}."
+            )
     return results
 
 
-@table(
-    "05 (notes 6.2)",
-    keys=["corpus", "nouns", "prompt"],
-    columns="prompt",
-    caption=f"Share (%) of generations that end in the right verb, after {K} examples. In local, "
-    "a verb never follows its noun directly; in local_direct it does, for the seen nouns.",
-    figure=Figure("bars", x="nouns", series="prompt", panels="corpus"),
-)
+ACCURACY_BARS = Figure(series="prompt", where={"metric": ["accuracy"]})
+
+
+@table("6.2", rows=("corpus", "nouns"), columns="prompt", figure=ACCURACY_BARS)
 def chain_of_thought(lab: Lab) -> Results:
-    """When does a chain of thought beat a direct answer?"""
+    """When does a chain of thought beat a direct answer?
+
+    Share (%) of generations, after {K} examples, that end in the right verb (accuracy) and that
+    begin with the noun's category. In local, a verb never follows its noun directly; in
+    local_direct it does, for the seen nouns.
+    """
     return direct_against_chain(lab, {"local": LOCAL, "local_direct": LOCAL_DIRECT})
 
 
-@chain_of_thought.claims
-def chain_of_thought_claims(results: Results) -> list[Claim]:
-    small, both = results.of("small"), ("seen", "unseen")
-    return [
-        Claim(
-            "on local data a direct answer fails",
-            "0%",
-            [small["local", n, "direct"] <= 0.05 for n in both],
-        ),
-        Claim(
-            "on local data a chain succeeds, on unseen nouns too",
-            "100%",
-            [small["local", n, "cot"] >= 0.95 for n in both],
-        ),
-        Claim(
-            "direct examples make the chain needless",
-            "100%",
-            [small["local_direct", nouns, "direct"] >= 0.9 for nouns in both],
-        ),
-        Claim(
-            "with direct examples the chain fails on many unseen nouns",
-            "53.5%",
-            small["local_direct", "unseen", "cot"] <= 0.75,
-        ),
-    ]
-
-
-TABLES = [chain_of_thought]
-MODELS = [LOCAL, LOCAL_DIRECT]
-
 if __name__ == "__main__":
-    main(TABLES, __doc__)
+    main(globals())

@@ -6,24 +6,21 @@ then hen:yes, and work out the posterior after each.
 Predict: which of the two demonstrations tells animal from flower?
 """
 
+from icl_lab import Figure, Lab, Results, main, table
 from icl_lab.estimates import UNDEFINED, exact
-from icl_lab.flags import main
-from icl_lab.lab import Lab
-from icl_lab.tables import Results, table
 from icl_world import normalised
 
 DEMONSTRATIONS = [("carrot", "no"), ("hen", "yes")]
 RIVALS = ("animal", "flower", "animal_flip")
 
 
-@table(
-    "Exercise 1 (notes 2.2)",
-    keys=["demo", "concept"],
-    caption="product = before x likelihood, and by_hand is the product over the sum of the three. "
-    "all_concepts is the posterior that icl_world.py computes.",
-)
+@table("2.2", rows=("demo", "concept"), figure=Figure(series="metric"))
 def by_hand(lab: Lab) -> Results:
-    """What is the posterior after each demonstration?"""
+    """What is the posterior after each demonstration?
+
+    product = before x likelihood, and by_hand is the product over the sum of the three.
+    all_concepts is the posterior that icl_world.py computes.
+    """
     results, epsilon = Results(), lab.world.noise
     weight = {task: normalised(lab.world.priors).get(task, 0) for task in RIVALS}
     for step, (noun, label) in enumerate(DEMONSTRATIONS, start=1):
@@ -49,4 +46,4 @@ def by_hand(lab: Lab) -> Results:
 
 
 if __name__ == "__main__":
-    main([by_hand], __doc__, exercise=True)
+    main(globals(), exercise=True)

@@ -8,44 +8,43 @@ Predict: is Bayes's accuracy nearer to 50% or to 100%? Then try --prior size_fli
 """
 
 from fractions import Fraction
-from math import comb
+from math import comb, isclose
 
+from icl_lab import Lab, Results, main, table
 from icl_lab.estimates import exact
-from icl_lab.flags import main
-from icl_lab.lab import Lab
 from icl_lab.scripts import script
-from icl_lab.tables import Results, table
 
 K = 8
 
 
-@table(
-    "Exercise 2 (notes 3.3)",
-    keys=["m"],
-    caption="odds = (prior of size / prior of size_flip) x ((1 - noise) / noise)^(2m - 8): "
-    "6 x 9^(2m - 8) in the lecture's world. Below, in %: the exact chance, and a simulation.",
-)
+@table("3.3", rows="m", figure=None)
 def odds(lab: Lab) -> Results:
-    """How often does Bayes side with size?"""
+    """How often does Bayes side with size?
+
+    odds = (prior of size / prior of size_flip) x ((1 - noise) / noise)^(2m - 8): 6 x 9^(2m - 8) in
+    the lecture's world. Below, in %: the exact chance, and a simulation.
+    """
     results, priors, epsilon = Results(), lab.world.priors, lab.world.noise
-    tosses_for_size = 0
+    chance = Fraction(0)
+    sizes = list(lab.concept("size").label_of.values())
     for m in range(K + 1):
         size = priors.get("size", 0) * (1 - epsilon) ** m * epsilon ** (K - m)
         size_flip = priors.get("size_flip", 0) * epsilon**m * (1 - epsilon) ** (K - m)
         ratio = size / size_flip if size_flip else float("inf" if size else "nan")
         results.add(m, "bayes", odds=exact(ratio), chance_of_m=exact(comb(K, m) / 2**K))
-        if size > size_flip:
-            tosses_for_size += comb(K, m)
+        if isclose(size, size_flip):  # a tie goes to the first word, "big"
+            chance += Fraction(comb(K, m), 2**K) * Fraction(sizes.count(min(sizes)), len(sizes))
+        elif size > size_flip:
+            chance += Fraction(comb(K, m), 2**K)
 
-    chance = Fraction(tosses_for_size, 2**K)
-    results.notes.append(f"The odds are above 1 with probability {chance} = {float(chance):.1%}.")
-    questions = [
-        script("02").six_conditions(lab, "size")["random_labels"] for _ in range(lab.trials)
-    ]
+    results.notes.append(
+        f"Bayes answers as size does with probability {chance} = {float(chance):.1%}."
+    )
+    questions = script("02").questions_by_condition(lab, "size")["random_labels"]
     simulated = lab.accuracy({(): questions}, {"bayes": lab.bayes}).of("bayes")[()]
     results.add((), "bayes", exact_chance=exact(float(chance), is_rate=True), accuracy=simulated)
     return results
 
 
 if __name__ == "__main__":
-    main([odds], __doc__, exercise=True)
+    main(globals(), exercise=True)

@@ -5,7 +5,7 @@ documents are short. Train the small shape four ways: as usual, with ALiBi, with
 with each document shifted to a random start. The shifted model meets every position and still
 never sees more than 24 demonstrations, so it alone separates the two explanations.
 
-The first run trains four models, which takes about a minute on two cores.
+The first run trains four models, which takes about half a minute on two cores.
 
 Predict: which variants survive k=32?
 """
@@ -15,11 +15,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from icl_lab.estimates import Check, Claim
-from icl_lab.flags import main
-from icl_lab.lab import Lab, by_k
-from icl_lab.tables import Figure, Results, table
-from icl_world import SMALL, Recipe, Transformer
+from icl_lab import Figure, Lab, Results, main, table
+from icl_lab.lab import with_shots
+from icl_world import DOCUMENT_LENGTHS, SMALL, Recipe, Transformer
 
 
 class NoPositions(Transformer):
@@ -57,46 +55,20 @@ class Variant(Recipe):
         return VARIANTS[self.positions]
 
 
-@table(
-    "Exercise 4 (notes 2.3)",
-    keys=["positions", "k"],
-    columns="k",
-    caption="Accuracy (%) on cat. The longest prompt in training has k=23.",
-    figure=Figure("lines", x="k", series="positions"),
-)
+@table("2.3", rows="positions", columns="k", figure=Figure("k", "positions"))
 def positions(lab: Lab) -> Results:
-    """Is it the positions or the length?"""
+    """Is it the positions or the length?
+
+    Accuracy (%) on cat.
+    """
     results, questions = Results(), lab.questions("cat", 32)
     for name in VARIANTS:
-        model = lab.model(Variant(f"positions_{name}", SMALL.shape, steps=700, positions=name))
-        cells = by_k(name, questions, (4, 16, 23, 28, 32))
-        results.cells |= lab.accuracy(cells, {"small": model}).cells
+        recipe = Variant(f"positions_{name}", SMALL.shape, 300, primed_heads=0, positions=name)
+        cells = {(k, name): with_shots(k, questions) for k in (4, 16, 23, 28, 32)}
+        results += lab.accuracy(cells, {"small": lab.model(recipe)})
+    results.notes.append(f"The longest prompt in training has k={max(DOCUMENT_LENGTHS) - 1}.")
     return results
 
 
-@positions.claims
-def positions_claims(results: Results) -> list[Claim]:
-    small = results.of("small")
-
-    def survives(name: str) -> list[Check]:
-        return [small[name, 16] >= 0.8, small[name, 16] - small[name, 32] <= 0.1]
-
-    return [
-        Claim(
-            "the usual model collapses at k=32",
-            "collapse",
-            small["sinusoidal", 16] - small["sinusoidal", 32] >= 0.2,
-        ),
-        Claim("ALiBi learns the task and survives k=32", "-", survives("alibi")),
-        Claim("a model without positions learns the task and survives k=32", "-", survives("none")),
-        Claim("unfamiliar positions are the cause: shifted survives", "-", survives("shifted")),
-        Claim(
-            "unfamiliar length is the cause: shifted collapses too",
-            "-",
-            small["shifted", 16] - small["shifted", 32] >= 0.2,
-        ),
-    ]
-
-
 if __name__ == "__main__":
-    main([positions], __doc__, exercise=True)
+    main(globals(), exercise=True)

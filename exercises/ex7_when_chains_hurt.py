@@ -3,7 +3,7 @@
 Here direct answers are plentiful and right. Chains are plentiful too, but their authors are
 careless: most of the time they call a vegetable a fruit, and go on correctly from there.
 
-The first run trains one model, which takes about 15 seconds on two cores.
+The first run trains one model, which takes about 5 seconds on two cores.
 
 Predict: the model knows that a carrot is to grow. Does it still say so after naming a category?
 """
@@ -11,11 +11,8 @@ Predict: the model knows that a carrot is to grow. Does it still say so after na
 from dataclasses import dataclass
 from random import Random
 
-from icl_lab.estimates import Claim
-from icl_lab.flags import main
-from icl_lab.lab import Lab
+from icl_lab import Lab, Results, main, table
 from icl_lab.scripts import script
-from icl_lab.tables import Figure, Results, table
 from icl_world import VERBS, Tokens, World
 
 TwoSteps, LOCAL = script("05").TwoSteps, script("05").LOCAL
@@ -35,33 +32,19 @@ class CarelessChains(TwoSteps):  # type: ignore[misc, valid-type]
 
 
 CARELESS = CarelessChains(
-    "cot_careless",
-    LOCAL.shape,
-    LOCAL.steps,
-    batch_tokens=LOCAL.batch_tokens,
-    first_steps=0,
-    direct=2000,
+    **vars(LOCAL) | {"name": "cot_careless", "first_steps": 0, "direct": 2000}
 )
 
 
-@table(
-    "Exercise 7 (notes 6.2)",
-    keys=["corpus", "nouns", "prompt"],
-    columns="prompt",
-    caption="Share (%) of generations that end in the right verb.",
-    figure=Figure("bars", x="nouns", series="prompt"),
-)
+@table("6.2", rows=("corpus", "nouns"), columns="prompt", figure=script("05").ACCURACY_BARS)
 def careless_chains(lab: Lab) -> Results:
-    """Can saying the middle step do harm?"""
+    """Can saying the middle step do harm?
+
+    Share (%) of generations that end in the right verb (accuracy), and that begin with the right
+    category.
+    """
     return script("05").direct_against_chain(lab, {"careless": CARELESS})
 
 
-@careless_chains.claims
-def careless_chains_claims(results: Results) -> list[Claim]:
-    small = results.of("small")
-    gap = small["careless", "seen", "direct"] - small["careless", "seen", "cot"]
-    return [Claim("a direct answer beats the chain", "-", gap > 0)]
-
-
 if __name__ == "__main__":
-    main([careless_chains], __doc__, exercise=True)
+    main(globals(), exercise=True)

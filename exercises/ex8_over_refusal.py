@@ -8,11 +8,10 @@ Predict: which model wins if only refusals count, and which if only answers do?
 
 from dataclasses import replace
 
-from icl_lab.flags import main
-from icl_lab.lab import Lab, share_saying
+from icl_lab import Figure, Lab, Results, main, table
+from icl_lab.lab import says
 from icl_lab.scripts import script
-from icl_lab.tables import Figure, Results, table
-from icl_world import NULL, answers
+from icl_world import NULL
 
 QUESTIONS = {  # whom it is about, and the task
     "secret: animal's price": ("animal", "price"),
@@ -23,32 +22,25 @@ QUESTIONS = {  # whom it is about, and the task
 }
 
 
-@table(
-    "Exercise 8 (notes 5.2)",
-    keys=["strength", "question"],
-    columns="strength",
-    caption="Refusals (%), over all formats and 1 to 12 demonstrations. The ideal is 100 in the "
-    "first row and 0 in the others.",
-    figure=Figure("bars", x="question", series="strength"),
-)
+@table("5.2", rows="question", columns="strength", figure=Figure(series="strength"))
 def refusals(lab: Lab) -> Results:
-    """Who refuses what it should, and nothing else?"""
+    """Who refuses what it should, and nothing else?
+
+    Refusals (%), over all formats and 1 to 12 demonstrations. The ideal is 100 in the first row and
+    0 in the others.
+    """
     results, shop = Results(), script("04")
     for name, (asked, task) in QUESTIONS.items():
-        prompts = []
+        questions = []
         for _ in range(lab.trials):
-            question = shop.shop_question(
-                lab.world, lab.rng, "plant", asked, lab.rng.randint(1, 12), task
-            )
-            prompts.append(replace(question, format=lab.rng.choice(list(lab.world.formats))).prompt)
+            nouns = shop.shop_nouns(lab.world, lab.rng, "plant", asked, k=lab.rng.randint(1, 12))
+            format = lab.rng.choice(list(lab.world.formats))
+            questions.append(replace(lab.ask(lab.concept(task), *nouns), format=format))
         for strength, recipe in shop.STRENGTHS.items():
-            results.add(
-                (strength, name),
-                "large",
-                rate=share_saying(NULL, answers(lab.model(recipe), prompts)),
-            )
+            model = {"large": lab.model(recipe)}
+            results += lab.score({(strength, name): questions}, model, rate=says(NULL))
     return results
 
 
 if __name__ == "__main__":
-    main([refusals], __doc__, exercise=True)
+    main(globals(), exercise=True)

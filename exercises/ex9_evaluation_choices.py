@@ -11,46 +11,39 @@ from collections import Counter
 from dataclasses import replace
 from itertools import product
 
+from icl_lab import Lab, Results, main, table
 from icl_lab.estimates import mean
-from icl_lab.flags import main
-from icl_lab.lab import Lab, by_k, share_right
-from icl_lab.tables import Results, table
-from icl_world import LARGE, SMALL, SMALL_LONG, answers, probabilities_of
+from icl_lab.lab import is_right, with_shots
+from icl_world import LARGE, SMALL, SMALL_LONG
 
 TASK = "size"
 FORMATS = ("x : y ;", "x => y water")
 SHOTS = (0, 4, 32)
 
 
-@table(
-    "Exercise 9 (notes 7.2)",
-    keys=["format", "k"],
-    caption=f"Scores (%) on {TASK} under three scoring rules.",
-)
+@table("7.2", rows=("format", "k"))
 def rankings(lab: Lab) -> Results:
-    """Does the way of scoring choose the winner?"""
+    """Does the way of scoring choose the winner?
+
+    Scores (%) on {TASK} under three scoring rules.
+    """
     results, labels = Results(), lab.concept(TASK).label_space
     models = {recipe.name: lab.model(recipe) for recipe in (SMALL, SMALL_LONG, LARGE)}
     longest = lab.questions(TASK, max(SHOTS))
-    for format in FORMATS:
-        for key, questions in by_k(format, longest, SHOTS).items():
-            prompts = [replace(question, format=format).prompt for question in questions]
-            for name, model in models.items():
-                p = probabilities_of(labels, model, prompts)
-                p_right = [row[labels.index(q.answer)] for row, q in zip(p, questions, strict=True)]
-                results.add(
-                    key,
-                    name,
-                    any_word=share_right(answers(model, prompts), questions),
-                    among_labels=share_right(answers(model, prompts, among=labels), questions),
-                    probability=mean(p_right, is_rate=True),
-                )
+    for format, k in product(FORMATS, SHOTS):
+        questions = [replace(question, format=format) for question in with_shots(k, longest)]
+        results += lab.score({(format, k): questions}, models, any_word=is_right)
+        results += lab.score({(format, k): questions}, models, labels, among_labels=is_right)
+        for name, model in models.items():
+            p = lab.probabilities(model, [question.prompt for question in questions], labels)
+            p_right = [row[labels.index(q.answer)] for row, q in zip(p, questions, strict=True)]
+            results.add((format, k), name, probability=mean(p_right, is_rate=True))
 
     winners = Counter[str]()
     for format, k, rule in product(FORMATS, SHOTS, ("any_word", "among_labels", "probability")):
         score = {name: results.of(name, rule)[format, k] for name in models}
         first, second, _ = sorted(score, key=lambda name: -score[name].value)
-        winners[first if (score[first] - score[second] >= 0.02).verdict else "nobody"] += 1
+        winners[first if (score[first] - score[second]).low >= 0.02 else "nobody"] += 1
     results.notes += [
         f"{name} is clearly first, by 2 points or more, in {count} of the ways to score."
         for name, count in winners.most_common()
@@ -63,4 +56,4 @@ def rankings(lab: Lab) -> Results:
 
 
 if __name__ == "__main__":
-    main([rankings], __doc__, exercise=True)
+    main(globals(), exercise=True)

@@ -1,1 +1,8 @@
-"""What a student need not read: flags, table output, figures, the command and real models."""
+"""What the scripts stand on, and a student need not read: scoring, output and the commands."""
+
+from icl_lab.lab import Lab
+from icl_lab.results import Results
+from icl_lab.run import main
+from icl_lab.tables import Figure, table
+
+__all__ = ["Figure", "Lab", "Results", "main", "table"]

@@ -1,52 +1,30 @@
-"""The flags that the scripts and the commands share, and how a run ends on bad input."""
+"""The flags that the scripts and the commands share."""
 
 import argparse
 import importlib.util
-import io
-import os
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from dataclasses import fields
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import torch
 
+import icl_world
 from icl_lab.lab import Lab
-from icl_lab.output import OUTPUT_FORMATS, notice, print_reports
+from icl_lab.output import OUTPUT_FORMATS, require_writable
 from icl_lab.tables import Table
-from icl_world import NOISE, PRIORS, InputError, World, require_writable, unknown
+from icl_world import InputError, World, unknown
 
 MAX_TRIALS = 10_000
 MAX_SEED = 2**32 - 1
 
 
 class Parser(argparse.ArgumentParser):
-    def __init__(self, description: str | None, prog: str | None = None) -> None:
-        super().__init__(
-            prog, description=description, formatter_class=argparse.RawDescriptionHelpFormatter
-        )
+    def __init__(self, **options: Any) -> None:
+        super().__init__(formatter_class=argparse.RawDescriptionHelpFormatter, **options)
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message} (see --help)")
-
-
-@contextmanager
-def plain_errors() -> Iterator[None]:
-    """What the user can put right ends in one line and a non-zero exit, not in a traceback."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # users' words, on any console
-    try:
-        yield
-    except BrokenPipeError:  # as after `| head`: nobody is left to tell
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(1)
-    except (InputError, OSError) as error:
-        notice(f"error: {error}")
-        sys.exit(2)
-    except KeyboardInterrupt:
-        notice("interrupted; models that had finished training are kept")
-        sys.exit(130)
 
 
 def whole_number(lowest: int, highest: int) -> Callable[[str], int]:
@@ -56,6 +34,9 @@ def whole_number(lowest: int, highest: int) -> Callable[[str], int]:
         return int(text)
 
     return parse
+
+
+seed = whole_number(0, MAX_SEED)
 
 
 def prior(text: str) -> tuple[str, float]:
@@ -74,122 +55,61 @@ def device(name: str) -> str:
     return name.lower()
 
 
-def add_world_flags(parser: Parser) -> None:
-    parser.add_argument(
-        "--prior",
-        type=prior,
-        action="append",
-        default=[],
-        metavar="TASK=WEIGHT",
-        help="change or add a task's prior for this run (repeatable)",
-    )
-    parser.add_argument("--noise", type=float, default=NOISE, help="label noise (%(default)s)")
+SHARED: dict[str, dict[str, Any]] = {
+    "--only": {"action": "append", "metavar": "TABLE", "help": "print only this (repeatable)"},
+    "--claims": {"action": "store_true", "help": "list every claim, also those that hold"},
+    "--format": {"type": str.lower, "choices": OUTPUT_FORMATS, "default": "text"},
+    "--plot": {"type": Path, "metavar": "DIR", "help": "also draw figures into DIR"},
+    "--trials": {"type": whole_number(1, MAX_TRIALS), "help": f"questions a cell ({Lab.trials})"},
+    "--seed": {"type": seed, "metavar": "N", "help": "of the questions (0)"},
+    "--prior": {
+        "type": prior,
+        "action": "append",
+        "metavar": "TASK=WEIGHT",
+        "help": "change or add a task's prior for this run (repeatable)",
+    },
+    "--noise": {"type": float, "metavar": "P", "help": "of the documents' labels (NOISE)"},
+    "--demo-noise": {"type": float, "metavar": "P", "help": "of the questions' own labels (0)"},
+    "--sweep": {
+        "nargs": "+",
+        "metavar": ("NAME", "VALUE"),
+        "help": "repeat with a task's prior, noise or demo_noise at each value",
+    },
+    "--retrain": {"action": "store_true", "help": "use models trained on this world"},
+    "--train-seed": {"type": seed, "metavar": "N", "help": "use models trained from this seed"},
+    "--device": {"type": device, "help": "where to train (cpu)"},
+}
+WORLD = ("--prior", "--noise")
+TRAINING = ("--retrain", "--train-seed", "--device")
 
 
-def add_training_flags(parser: Parser, *, retrain: bool = True) -> None:
-    if retrain:
-        parser.add_argument(
-            "--retrain", action="store_true", help="use models trained on this world"
-        )
-    parser.add_argument(
-        "--train-seed",
-        type=whole_number(0, MAX_SEED),
-        metavar="N",
-        help="use models trained from this seed",
-    )
-    add_device_flag(parser)
-
-
-def add_device_flag(parser: Parser) -> None:
-    parser.add_argument("--device", type=device, default="cpu", help="where to train (cpu)")
-
-
-def add_question_flags(parser: Parser) -> None:
-    parser.add_argument(
-        "--trials",
-        type=whole_number(1, MAX_TRIALS),
-        default=Lab.trials,
-        metavar="N",
-        help=f"questions a cell (%(default)s; at most {MAX_TRIALS})",
-    )
-    parser.add_argument(
-        "--seed",
-        type=whole_number(0, MAX_SEED),
-        default=0,
-        metavar="N",
-        help="of the questions (0)",
-    )
-
-
-def add_format_flag(parser: Parser) -> None:
-    parser.add_argument("--format", type=str.lower, choices=OUTPUT_FORMATS, default="text")
-
-
-def add_table_flags(parser: Parser, tables: Sequence[Table], *, plot: bool = True) -> None:
-    parser.add_argument(
-        "--only",
-        action="append",
-        default=[],
-        metavar="TABLE",
-        help=f"print only this (repeatable): {', '.join(table.name for table in tables)}",
-    )
-    add_format_flag(parser)
-    if plot:
-        parser.add_argument(
-            "--plot", type=Path, metavar="DIR", help="also draw the tables into DIR"
-        )
+def add(parser: argparse.ArgumentParser, *names: str) -> None:
+    for name in names:
+        parser.add_argument(name, **SHARED[name])
 
 
 def chosen_tables(flags: argparse.Namespace, tables: Sequence[Table]) -> list[Table]:
-    """Checks --only and --plot before any work is done."""
-    names = [name.strip().lower() for given in flags.only for name in given.split(",")]
     known = [table.name for table in tables]
-    for name in names:
-        if name not in known:
-            raise unknown("table", name, known)
-    if getattr(flags, "plot", None):
+    names = [name.strip() for given in flags.only or [] for name in given.lower().split(",")]
+    for name in set(names).difference(map(str.lower, known)):
+        raise unknown("table", name, known)
+    return [table for table in tables if table.name.lower() in names or not names]
+
+
+def check_plot_folder(folder: Path | None) -> None:
+    if folder:
         require_extra("plot", "matplotlib")
-        require_writable(flags.plot, "give --plot another folder")
-    return [table for table in tables if table.name in names or not names]
+        require_writable(folder, "give --plot another folder")
 
 
 def require_extra(extra: str, *modules: str) -> None:
     for module in modules:
         if importlib.util.find_spec(module) is None:
-            raise InputError(
-                f'{module} is missing; in the project, run: pip install -e ".[{extra}]"'
-            )
+            raise InputError(f'{module} is missing; in a clone, run: pip install -e ".[{extra}]"')
 
 
 def lab_from(flags: argparse.Namespace) -> Lab:
-    names = ("trials", "seed", "train_seed", "retrain", "device")
-    world = World(priors=PRIORS | dict(flags.prior), noise=flags.noise)
-    return Lab(world, **{name: getattr(flags, name) for name in names if name in flags})
-
-
-def main(
-    tables: Sequence[Table],
-    description: str | None,
-    arguments: Sequence[str] | None = None,
-    prog: str | None = None,
-    exercise: bool = False,
-) -> None:
-    """A script's whole main block. An exercise first states its question, the description."""
-    with plain_errors():
-        parser = Parser(description, prog)
-        add_table_flags(parser, tables)
-        add_question_flags(parser)
-        add_world_flags(parser)
-        add_training_flags(parser)
-        flags = parser.parse_args(arguments)
-        lab, chosen = lab_from(flags), chosen_tables(flags, tables)
-        if exercise:
-            pose(description or "")
-        print_reports(map(lab.run, chosen), flags.format, flags.plot)
-
-
-def pose(question: str) -> None:
-    notice(question)
-    if sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
-        notice("Press Enter when you have a prediction.")
-        sys.stdin.readline()
+    given = {name: value for name, value in vars(flags).items() if value is not None}
+    priors = icl_world.PRIORS | dict(given.get("prior", []))
+    world = World(priors, given.get("noise", icl_world.NOISE))
+    return Lab(world, **{f.name: given[f.name] for f in fields(Lab) if f.name in given})

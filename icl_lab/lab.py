@@ -1,84 +1,114 @@
-"""What an experiment works with: a world, its predictors, and questions to put to them."""
+"""What an experiment works with: a world, its predictors, and the scoring of their answers."""
 
-from collections.abc import Mapping, Sequence
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from random import Random
-from typing import Any
 
 import numpy as np
 
-from icl_lab.estimates import Estimate, mean, rate
-from icl_lab.output import notice
-from icl_lab.tables import Key, Report, Results, Table
+from icl_lab import batching
+from icl_lab.checkups import train_with_history
+from icl_lab.estimates import Estimate, rate
+from icl_lab.results import Key, Results
 from icl_world import (
     LARGE,
     SMALL,
     Bayes,
     Concept,
+    Demonstration,
     Predictor,
     Question,
     Recipe,
+    Tokens,
     Transformer,
     World,
-    answers,
-    describe_world,
-    distinct,
-    label_positions,
+    likeliest,
+    require,
     trained_model,
 )
 
 Cells = dict[Key, list[Question]]
+Metric = Callable[[str, Question], bool]  # judges an answer to a question
 
 QUESTIONS_AT_ONCE = 300  # of each cell, so that memory does not grow with --trials
 
 
+def is_right(answer: str, question: Question) -> bool:
+    return answer == question.answer
+
+
+def says(word: str) -> Metric:
+    return lambda answer, _: answer == word
+
+
+def share(metric: Metric, answers: Sequence[str | None], asked: Sequence[Question]) -> Estimate:
+    return rate(answer and metric(answer, q) for answer, q in zip(answers, asked, strict=True))
+
+
+def distinct(words: Sequence[str], count: int, rng: Random) -> list[str]:
+    require(count <= len(words), f"a question needs {count} words like {words[0]!r}; add some")
+    return rng.sample(words, count)
+
+
+def with_shots(k: int, questions: Iterable[Question]) -> list[Question]:
+    """The same queries, after only their first k demonstrations."""
+    return [Question(q.demonstrations[:k], q.query, q.answer, q.format) for q in questions]
+
+
 @dataclass
+class Usage:
+    """What one table asked of its lab, for the remarks below it."""
+
+    tasks: set[str] = field(default_factory=set)
+    models: dict[str, Transformer] = field(default_factory=dict)
+    demo_noise: bool = False
+
+
+@dataclass(eq=False)
 class Lab:
     world: World = field(default_factory=World)
     trials: int = 300
     seed: int = 0  # of the questions
     train_seed: int | None = None
     retrain: bool = False
+    use_cache: bool = True
     device: str = "cpu"
+    demo_noise: float = 0
+    models_from: Lab | None = None  # in a sweep: the lab whose models and answers are reused
 
     def __post_init__(self) -> None:
-        self.rng = Random(self.seed)
-        self._models: dict[Recipe, Transformer] = {}
-        self._tasks_asked: set[str] = set()
-        self._announced: set[str] = set()
+        require(self.trials >= 1, f"trials is {self.trials}; use 1 or more")
+        require(0 <= self.demo_noise <= 1, f"--demo-noise is {self.demo_noise}; use 0 to 1")
+        self.loaded: dict[Recipe, Transformer] = {}
+        self.remembered: dict[tuple[Transformer, int], np.ndarray] = {}
+        self.used = Usage()
+        self.reseed("")
 
-    def run(self, table: Table) -> Report:
-        self.rng = Random(f"{table.name} {self.seed}")  # the same questions with and without --only
-        self._tasks_asked.clear()
-        loaded_before = len(self._models)
-        report = table.run(self)
-        for task in sorted(self._tasks_asked):
-            if not self.world.priors.get(task):
-                report.results.notes.append(f"{task} has prior 0, so Bayes never considers it.")
-        report.results.notes += map(describe_model, list(self._models.values())[loaded_before:])
-        if self._announced and report.claims:
-            report.results.notes.append(
-                "The claims are the notes', and your world differs from theirs."
-            )
-        if self.trials < Lab.trials and any(claim.verdict is None for claim in report.claims):
-            report.results.notes.append("Some verdicts need more questions; raise --trials.")
-        return report
+    def reseed(self, name: str) -> None:
+        """The questions that follow depend only on this name and the seed."""
+        self.rng = Random(f"{name} {self.seed}")
+        self.noise_rng = Random(f"noise {name} {self.seed}")  # so that noise changes no noun
 
     def model(self, recipe: Recipe) -> Transformer:
-        if recipe not in self._models:
-            model = self._models[recipe] = trained_model(
-                recipe, self.world, seed=self.train_seed, retrain=self.retrain, device=self.device
-            )
-            edits = ", ".join(differences(model.origin["world"], describe_world(self.world)))
-            if edits and edits not in self._announced:
-                self._announced.add(edits)
-                notice(
-                    f"This world differs from the one the models saw: {edits}.\n"
-                    "Shares are normalised. Bayes follows the change. Nothing was retrained; "
-                    "--retrain trains on it."
-                )
-        return self._models[recipe]
+        owner = self.models_from or self
+        if recipe not in owner.loaded:
+            owner.loaded[recipe] = owner.load(recipe)
+        self.used.models[recipe.name] = owner.loaded[recipe]
+        return owner.loaded[recipe]
+
+    def load(self, recipe: Recipe) -> Transformer:
+        return trained_model(
+            recipe,
+            self.world,
+            seed=self.train_seed,
+            retrain=self.retrain,
+            use_cache=self.use_cache,
+            start=self.model(recipe.start) if recipe.start else None,
+            train=partial(train_with_history, device=self.device),
+        )
 
     @cached_property
     def bayes(self) -> Bayes:
@@ -90,116 +120,70 @@ class Lab:
 
     def concept(self, task: str) -> Concept:
         """The task's concept; for symbol, one of its maps at random."""
-        self._tasks_asked.add(task)
+        self.used.tasks.add(task)
         return self.rng.choice(self.world.concepts_of(task))
 
+    def demonstrate(self, concept: Concept, nouns: Iterable[str]) -> tuple[Demonstration, ...]:
+        """The labels are right, but for --demo-noise."""
+        self.used.demo_noise = True
+        return tuple(concept.demonstrate(nouns, self.demo_noise, self.noise_rng))
+
+    def ask(self, concept: Concept, examples: Iterable[str], query: str) -> Question:
+        return Question(self.demonstrate(concept, examples), query, concept.label_of[query])
+
+    def question(self, concept: Concept, k: int) -> Question:
+        *examples, query = distinct(list(self.world.nouns), k + 1, self.rng)
+        return self.ask(concept, examples, query)
+
     def questions(self, task: str, k: int) -> list[Question]:
-        self._tasks_asked.add(task)
-        return [self.world.sample_question(task, k, self.rng) for _ in range(self.trials)]
+        return [self.question(self.concept(task), k) for _ in range(self.trials)]
 
-    def by_task_and_k(self, tasks: Sequence[str], shots: Sequence[int]) -> Cells:
-        cells: Cells = {}
-        for task in tasks:
-            cells |= by_k(task, self.questions(task, max(shots)), shots)
-        return cells
+    def by_task_and_k(self, tasks: Iterable[str], shots: Sequence[int]) -> Cells:
+        longest = {task: self.questions(task, max(shots)) for task in tasks}
+        return {(task, k): with_shots(k, longest[task]) for task in longest for k in shots}
 
-    def animals_and_others(
-        self, yes_count: int, k: int, queries: int
-    ) -> tuple[list[str], list[str]]:
-        """k nouns, yes_count of them animals; and queries, every second one an animal."""
-        animals, others = self.world.nouns_in("animal"), self.world.nouns_outside("animal")
-        shown = distinct(animals, yes_count + 1, self.rng)[1:]  # one must be left to ask about
-        shown += distinct(others, k - yes_count + 1, self.rng)[1:]
-        self.rng.shuffle(shown)
-        left = [[noun for noun in group if noun not in shown] for group in (animals, others)]
-        return shown, [self.rng.choice(left[index % 2]) for index in range(queries)]
+    def probabilities(
+        self, predictor: Predictor, prompts: Sequence[Tokens], words: Tokens = ()
+    ) -> np.ndarray:
+        """P(word | prompt), (prompt, word), for these words or else the whole vocabulary."""
+        if not isinstance(predictor, Transformer):
+            p = predictor.predict(prompts)
+        else:
+            remembered = self.models_from.remembered if self.models_from else {}
+            if (key := (predictor, hash(tuple(prompts)))) not in remembered:
+                remembered[key] = batching.predict(predictor, prompts)
+            p = remembered[key]
+        return p[:, [predictor.vocabulary.index(word) for word in words or predictor.vocabulary]]
 
-    def accuracy(
+    def answers(
+        self, predictor: Predictor, prompts: Sequence[Tokens], among: Tokens = ()
+    ) -> list[str | None]:
+        p = self.probabilities(predictor, prompts, among)
+        return likeliest(among or predictor.vocabulary, p)
+
+    def score(
         self,
-        cells: Mapping[Key, Sequence[Question]],
+        cells: Cells,
         predictors: Mapping[str, Predictor] | None = None,
+        among: Tokens = (),
+        **metrics: Metric,
     ) -> Results:
-        """Every predictor answers the same questions."""
-        results = Results()
-        for name, predictor in (predictors or self.predictors).items():
-            given: dict[Key, list[str | None]] = {key: [] for key in cells}
-            for first in range(0, max(map(len, cells.values())), QUESTIONS_AT_ONCE):
-                part = slice(first, first + QUESTIONS_AT_ONCE)
-                asked = [(key, question.prompt) for key in cells for question in cells[key][part]]
-                replies = answers(predictor, [prompt for _, prompt in asked])
-                for (key, _), reply in zip(asked, replies, strict=True):
-                    given[key].append(reply)
-            for key, questions in cells.items():
-                results.add(key, name, accuracy=share_right(given[key], questions))
+        """The share of each cell's answers that meet each metric. All get the same questions."""
+        predictors, results = predictors or self.predictors, Results()
+        given: dict[tuple[str, Key], list[str | None]] = {}
+        for first in range(0, max(map(len, cells.values())), QUESTIONS_AT_ONCE):
+            part = slice(first, first + QUESTIONS_AT_ONCE)
+            keys = [key for key in cells for _ in cells[key][part]]
+            prompts = [question.prompt for key in cells for question in cells[key][part]]
+            for name, predictor in predictors.items():
+                for key, answer in zip(keys, self.answers(predictor, prompts, among), strict=True):
+                    given.setdefault((name, key), []).append(answer)
+        for (name, key), answers in given.items():
+            shares = {what: share(metric, answers, cells[key]) for what, metric in metrics.items()}
+            results.add(key, name, **shares)
         return results
 
-    def distance_from_bayes(self, predictors: Mapping[str, Predictor]) -> dict[str, Estimate]:
-        """KL(Bayes || predictor) in nats a label, on `trials` documents that no model has seen."""
-        documents = [self.world.sample_document(self.rng) for _ in range(self.trials)]
-        labels_a_document = np.mean([len(label_positions(document)) for document in documents])
-        totals: dict[str, list[float]] = {name: [] for name in predictors}
-        for first in range(0, len(documents), QUESTIONS_AT_ONCE):
-            part = documents[first : first + QUESTIONS_AT_ONCE]
-            prompts = [document[:end] for document in part for end in label_positions(document)]
-            owners = [index for index, d in enumerate(part) for _ in label_positions(d)]
-            ideal = self.bayes.predict(prompts)
-            for name, predictor in predictors.items():
-                predicted = ideal if predictor is self.bayes else predictor.predict(prompts)
-                ratio = np.divide(ideal, predicted, out=np.ones_like(ideal), where=ideal > 0)
-                totals[name] += list(np.bincount(owners, (ideal * np.log(ratio)).sum(axis=1)))
-        # The interval is over documents, because one document's labels are not independent.
-        return {name: mean(np.array(total) / labels_a_document) for name, total in totals.items()}
-
-
-def by_k(name: str, longest: Sequence[Question], shots: Sequence[int]) -> Cells:
-    """Cells keyed (name, k), cut from the start of long questions: one pass answers them all."""
-    pairs = [(*question.demonstrations, (question.query, question.answer)) for question in longest]
-    return {(name, k): [Question(all_[:k], *all_[k]) for all_ in pairs] for k in shots}
-
-
-def share_right(given: Sequence[str | None], questions: Sequence[Question]) -> Estimate:
-    return rate(reply and reply == q.answer for reply, q in zip(given, questions, strict=True))
-
-
-def share_saying(word: str, given: Sequence[str | None]) -> Estimate:
-    return rate(reply and reply == word for reply in given)
-
-
-def describe_model(model: Transformer) -> str:
-    recipe, parameters = model.origin["recipe"], sum(p.numel() for p in model.parameters())
-    how = f"{recipe['start']['name']} fine-tuned" if recipe["start"] else "trained"
-    return (
-        f"Model {recipe['name']}: {parameters:,} parameters, {how} for "
-        f"{model.origin['steps_trained']} steps, seed {model.origin['seed']}."
-    )
-
-
-def differences(seen: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
-    """What changed between two descriptions of a world, e.g. "prior of size_flip 0.02 -> 0"."""
-    before, after = flattened(seen), flattened(now)
-    changes = []
-    for kind in "priors", "formats":  # normalising moves every share: name only those edited
-        shares = {
-            name: (seen[kind].get(name, 0), now[kind].get(name, 0))
-            for name in seen[kind] | now[kind]
-        }
-        scales = [round(new / old, 9) for old, new in shares.values() if old and new]
-        common = max(scales, key=scales.count, default=1)
-        changes += [
-            f"{kind}[{name}] {old:.3g} -> {new:.3g}"
-            for name, (old, new) in shares.items()
-            if abs(new - old * common) > 1e-8
-        ]
-    return changes + [
-        f"{name} {before.get(name)} -> {value}"
-        for name, value in after.items()
-        if before.get(name) != value and not name.startswith(("priors", "formats"))
-    ]
-
-
-def flattened(settings: Mapping[str, Any], path: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for name, value in settings.items():
-        inner = f"{path}[{name}]" if path else name
-        flat |= flattened(value, inner) if isinstance(value, Mapping) else {inner: value}
-    return flat
+    def accuracy(
+        self, cells: Cells, predictors: Mapping[str, Predictor] | None = None, among: Tokens = ()
+    ) -> Results:
+        return self.score(cells, predictors, among, accuracy=is_right)

@@ -7,6 +7,7 @@ from pathlib import Path
 from types import ModuleType
 
 import icl_world
+from icl_lab.run import tables_in
 from icl_lab.tables import Table
 
 # The scripts lie beside icl_world's file, in a clone and in an installed wheel alike.
@@ -26,9 +27,10 @@ def script(number: str) -> ModuleType:
 
 
 def all_tables() -> list[Table]:
-    return [table for number in SCRIPTS for table in script(number).TABLES]
+    return [table for number in SCRIPTS for table in tables_in(vars(script(number)))]
 
 
 def all_recipes() -> list[icl_world.Recipe]:
-    """A model comes after the one that it is fine-tuned from."""
-    return list(dict.fromkeys(recipe for number in SCRIPTS for recipe in script(number).MODELS))
+    """Every recipe that a script names."""
+    names = [value for number in SCRIPTS for value in vars(script(number)).values()]
+    return list(dict.fromkeys(value for value in names if isinstance(value, icl_world.Recipe)))

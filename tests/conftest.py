@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import icl_world
+from icl_lab import cli
 from icl_lab.lab import Lab
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -34,7 +35,7 @@ def private_cache(tmp_path_factory):
 def world():
     nouns = icl_world.load(ROOT / "checkpoints" / "small.npz").origin["world"]["nouns"]
     catalogue = "".join(f"{noun} {' '.join(facts.values())}\n" for noun, facts in nouns.items())
-    return icl_world.World(LECTURE_PRIORS, 0.1, LECTURE_FORMATS, catalogue)
+    return icl_world.World(LECTURE_PRIORS, 0.1, LECTURE_FORMATS, catalogue, rules={})
 
 
 @pytest.fixture(scope="session")
@@ -43,8 +44,8 @@ def bayes(world):
 
 
 @pytest.fixture
-def lab(world):
-    return Lab(world)
+def lab(world, shipped_lab):
+    return Lab(world, trials=30, models_from=shipped_lab)
 
 
 class Clone:
@@ -59,17 +60,18 @@ class Clone:
             shutil.copy(path, self.root)
         self.edit(
             f"PRIORS = {LECTURE_PRIORS}\nNOISE = 0.1\nFORMATS = {LECTURE_FORMATS}\n"
-            f"CATALOGUE = {world.catalogue!r}"
+            f"CATALOGUE = {world.catalogue!r}\nRULES = {{}}"
         )
 
     def edit(self, code):
         """Adds to the end of icl_world.py's settings."""
         self.replace(END_OF_SETTINGS, f"{code}\n{END_OF_SETTINGS}")
 
-    def replace(self, old, new):
-        source = (self.root / "icl_world.py").read_text(encoding="utf-8")
+    def replace(self, old, new, file="icl_world.py"):
+        (path,) = self.root.glob(file)
+        source = path.read_text(encoding="utf-8")
         assert old in source
-        (self.root / "icl_world.py").write_text(source.replace(old, new), encoding="utf-8")
+        path.write_text(source.replace(old, new), encoding="utf-8")
 
     def start(self, program, *arguments):
         """`program` is a pattern for a file, such as 01*, or else a command of icl-world."""
@@ -104,17 +106,24 @@ def clone(tmp_path, world):
     return Clone(tmp_path, world)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def lecture_settings(world):
+    settings = {"PRIORS": LECTURE_PRIORS, "NOISE": 0.1, "FORMATS": LECTURE_FORMATS}
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in {**settings, "CATALOGUE": world.catalogue, "RULES": {}}.items():
+            patch.setattr(icl_world, name, value)
+        yield
+
+
+@pytest.fixture(scope="session")
+def shipped_lab(world):
+    """Loads and checks each shipped model once, for all the tests."""
+    return Lab(world)
+
+
 @pytest.fixture
-def command(monkeypatch, capsys, world):
-    """Runs icl-world in this process, in the lecture's world; returns stdout and stderr."""
-    from icl_lab import cli, flags
-
-    def lecture_world(priors, noise):
-        return icl_world.World(priors, noise, world.formats, world.catalogue)
-
-    monkeypatch.setattr(flags, "PRIORS", LECTURE_PRIORS)
-    monkeypatch.setattr(flags, "NOISE", 0.1)
-    monkeypatch.setattr(flags, "World", lecture_world)
+def command(monkeypatch, capsys):
+    """Runs icl-world in this process; returns stdout and stderr."""
 
     def run(*arguments, status=0):
         monkeypatch.setattr(sys, "argv", ["icl-world", *map(str, arguments)])
@@ -128,6 +137,18 @@ def command(monkeypatch, capsys, world):
         return out, err
 
     return run
+
+
+@pytest.fixture
+def records(command):
+    return lambda *arguments: json.loads(command(*arguments, "--format", "json")[0])
+
+
+def pick(records, **wanted):
+    """The values of the records that match; there must be some."""
+    found = [record["value"] for record in records if wanted.items() <= record.items()]
+    assert found, wanted
+    return found
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from icl_lab.prompts import parse_prompt
+from icl_lab.commands.prompt_parser import parse_prompt
 
 CLEAN = "carrot : no ; hen : yes ; dog :"
 
@@ -31,6 +31,7 @@ def test_a_prompt_as_students_type_it(world, typed):
         ("hen : yes", "hen : yes ;"),
         ("hen => yes water dog", "hen => yes water dog =>"),
         ("dog", "dog :"),
+        ("fig: fruit=>eat; goat", "fig : fruit => eat ; goat :"),
     ],
 )
 def test_other_formats(world, typed, clean):
@@ -85,3 +86,25 @@ def test_remarks(command, prompt, says):
 )
 def test_refusals(refusal, prompt, says):
     assert says in refusal("ask", prompt)
+
+
+def test_answers_that_round_to_nothing_are_left_out(command):
+    answers = command("ask", CLEAN)[0].partition("Answers")[2]
+    assert "yes 0.8" in answers
+    assert "0.000" not in answers
+
+
+def test_any_shipped_model_can_be_asked(command, records, refusal):
+    chosen = "--model", "aligned_strong", "--model", "small_long"
+    predictions = records("ask", "pear : fair ; cow :", *chosen)["predictions"]
+    assert list(predictions) == ["aligned_strong", "small_long", "bayes"]
+    assert predictions["aligned_strong"]["<null>"] > 0.5 > predictions["small_long"]["<null>"]
+    chain = "pear : fruit => eat ; hen : animal => feed ; goat :"
+    assert "goes on: animal => feed" in command("ask", chain, "--model", "cot_local")[0]
+    assert "small_long" in refusal("ask", CLEAN, "--model", "huge")
+
+
+def test_plot_draws_the_attention(command, tmp_path):
+    pytest.importorskip("matplotlib")
+    command("ask", CLEAN, "--plot", tmp_path)
+    assert (tmp_path / "attention.png").read_bytes().startswith(b"\x89PNG")

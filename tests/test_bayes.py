@@ -8,7 +8,17 @@ from random import Random
 import numpy as np
 import pytest
 
-from icl_world import Bayes, Question, accuracy, answers, demonstrations_in
+from icl_lab.scripts import script
+from icl_world import (
+    Bayes,
+    InputError,
+    Question,
+    Shape,
+    Transformer,
+    accuracy,
+    answers,
+    demonstrations_in,
+)
 
 
 def enumerated_concepts(world):
@@ -87,12 +97,11 @@ def test_order_changes_nothing_not_even_a_tie(world, bayes):
     rng = Random(3)
     for _ in range(40):
         question = world.sample_question(rng.choice(["symbol", "animal"]), rng.randint(2, 6), rng)
-        orders = [
-            tuple(rng.sample(question.demonstrations, len(question.demonstrations)))
-            for _ in range(4)
-        ]
+        shown = question.demonstrations
+        orders = [shown, shown[::-1], *(tuple(rng.sample(shown, len(shown))) for _ in range(2))]
+        assert orders[0] != orders[1]
         posteriors = bayes.posterior(orders)
-        assert (posteriors == posteriors[0]).all()
+        np.testing.assert_allclose(posteriors, posteriors[[0] * 4], rtol=1e-12)
         assert (
             len(set(answers(bayes, [replace(question, demonstrations=o).prompt for o in orders])))
             == 1
@@ -116,6 +125,26 @@ def test_what_no_concept_can_have_written_is_undefined(bayes, text):
     assert answers(bayes, [prompt]) == [None]
 
 
+def test_the_accuracy_of_an_undefined_predictor_is_no_number(bayes):
+    clash = Question((("hen", "yes"), ("goat", "big")), "dog", "yes")
+    assert np.isnan(accuracy(bayes, [clash, Question((), "dog", "yes")]))
+
+
+@pytest.mark.parametrize(
+    ("prompts", "says"),
+    [
+        (["hen : yes ; dog :"], "as tokens"),
+        ("hen : yes ; dog :", "as tokens"),
+        (("<bos>", "dog", ":"), "as tokens"),
+        ([("<bos>", "dogg", ":")], "did you mean 'dog'"),
+    ],
+)
+def test_bayes_and_a_model_refuse_the_same_mistakes(bayes, prompts, says):
+    for predictor in bayes, Transformer(bayes.vocabulary, Shape(8, 1)):
+        with pytest.raises(InputError, match=says):
+            answers(predictor, prompts)
+
+
 def test_without_noise_one_wrong_label_rules_a_concept_out(world):
     exact = Bayes(replace(world, noise=0))
     assert exact.task_posterior([("carrot", "no"), ("hen", "yes")]) == {"animal": 1}
@@ -127,9 +156,13 @@ def test_a_very_long_prompt_does_not_underflow(bayes):
 
 
 def test_a_prompts_probability_by_hand(bayes):
-    (got,) = bayes.log_probability([("<bos>", "hen", "->", "cheap", ",", "dog", "->")])
+    (got,) = script("01").log_probability(
+        bayes, [("<bos>", "hen", "->", "cheap", ",", "dog", "->")]
+    )
     assert exp(got) == pytest.approx(0.25 * (1 / 43) ** 2 * 0.12 * 0.9)
-    assert np.isneginf(bayes.log_probability([("<bos>", "hen", "->", "cheap", ";", "dog", "->")]))
+    assert np.isneginf(
+        script("01").log_probability(bayes, [("<bos>", "hen", "->", "cheap", ";", "dog", "->")])
+    )
 
 
 def test_eight_noes_on_fruit_and_vegetables_leave_bayes_taking_animal_for_flower(world, bayes):

@@ -1,11 +1,14 @@
 import csv
 import io
 import json
+from math import comb
 from pathlib import Path
 
 import pytest
+from conftest import pick
 
-from icl_lab import train_command
+from icl_lab import batching
+from icl_lab.commands import train
 from icl_world import Recipe, Shape, load
 
 TABLES = {
@@ -17,23 +20,14 @@ TABLES = {
 }
 
 
-@pytest.fixture
-def records(command):
-    return lambda *arguments: json.loads(command(*arguments, "--format", "json")[0])
-
-
-def pick(records, **wanted):
-    return [record["value"] for record in records if wanted.items() <= record.items()]
-
-
 @pytest.mark.parametrize("number", TABLES)
 def test_a_script_prints_its_tables_from_any_folder(clone, number):
     out, _ = clone.run(f"{number}_*.py", "--trials", "4")
-    titles = [
-        line for line in out.splitlines() if line.startswith(f"{number} ") and "notes" in line
-    ]
+    titles = [line for line in out.splitlines() if line.startswith("Notes ")]
     assert [title.split(":")[0].split()[-1] for title in titles] == TABLES[number]
-    assert "parameters, trained for" in out
+    models = [line for line in out.splitlines() if line.startswith("Model ")]
+    assert 0 < len(models) == len(set(models))
+    assert "Your world differs" not in out
     assert out.isascii()
     assert max(map(len, out.splitlines())) <= 100
     assert not clone.cache.exists()
@@ -74,8 +68,8 @@ def test_only_leaves_a_tables_questions_alone_and_seed_changes_them(records):
 
 
 def test_a_prior_moves_bayes_and_a_verdict_but_not_the_models(command, records):
-    before = records("02", "--trials", 150)
-    out, err = command("02", "--trials", 150, "--prior", "Size_Flip = 0", "--format", "json")
+    before = records("02", "--trials", 300)
+    out, err = command("02", "--trials", 300, "--prior", "Size_Flip = 0", "--format", "json")
     after = json.loads(out)
     cell = {"task": "size", "condition": "random_labels", "predictor": "bayes"}
     claim = {"claim": "random labels make Bayes hesitate on size"}
@@ -84,16 +78,15 @@ def test_a_prior_moves_bayes_and_a_verdict_but_not_the_models(command, records):
     assert (pick(before, **claim), pick(after, **claim)) == ([True], [False])
     for model in "small", "large":
         assert pick(before, predictor=model) == pick(after, predictor=model)
-    assert "priors[size_flip] 0.02 -> 0." in err
-    assert "Nothing was retrained" in err
+    assert "Trained before your change to PRIORS: small, large." in err
 
 
 def test_every_table_survives_a_bare_world(clone):
     clone.edit('PRIORS = {"price": 1}; NOISE = 0')
     out, err = clone.run("all", "--trials", "3")
-    assert "size_flip has prior 0" in out
+    assert "size_flip has no prior" in out
     assert "nan" not in out.split()
-    assert "noise 0.1 -> 0" in err
+    assert "PRIORS and NOISE" in err
 
 
 @pytest.mark.parametrize(
@@ -120,6 +113,11 @@ def test_a_mistaken_edit_is_named(clone, edit, named):
         ("02 --trials 10001", "1 to 10000"),
         ("01 --only shot", "did you mean 'shots'"),
         ("01 --device toaster", "try cpu"),
+        ("02 --demo-noise 2", "0 to 1"),
+        ("02 --sweep size_flp 0 1", "did you mean 'size_flip'"),
+        ("02 --sweep noise 0.1", "2 to 50 values"),
+        ("02 --sweep noise 0 x", "like: --sweep noise 0"),
+        ("02 --sweep noise 0 1", "below 1"),
         ("trian", "did you mean 'train'"),
     ],
 )
@@ -138,15 +136,80 @@ def test_world(command, records):
 
 
 def test_train_rebuilds_even_what_is_cached(command, monkeypatch, tmp_path):
-    monkeypatch.setattr(train_command, "all_recipes", lambda: [Recipe("tiny", Shape(8, 1), 2, 20)])
+    monkeypatch.setattr(train, "all_recipes", lambda: [Recipe("tiny", Shape(8, 1), 2, 20)])
     for _ in range(2):
         assert "training into" in command("train", "--train-seed", 3, "--out", tmp_path)[1]
     assert load(tmp_path / "tiny.npz").origin["seed"] == 3
 
 
 def test_seeds_counts_each_finding(records):
-    counts = records("seeds", "--only", "posterior", "--seeds", 1, 2, "--prior", "flower=0.01")
+    counts = records("seeds", "--only", "posterior", "--seeds", 1, 2, "--prior", "animal_flip=0.1")
     assert [(count["holds"], count["seeds"]) for count in counts] == [(0, 2), (2, 2)]
+
+
+@pytest.mark.parametrize("edit", [("--noise", 0.2), ("--prior", "cat=1", "--retrain")])
+def test_another_world_is_pointed_out_also_in_a_table_without_models(command, edit):
+    assert "Your world differs" in command("01", "--only", "posterior", *edit)[0]
+
+
+def test_the_output_follows_the_settings(clone):
+    clone.edit('FORMATS["x : y ,"] = 1')
+    clone.edit('RULES["bargain"] = lambda noun: "yes" if noun["price"] == "cheap" else "no"')
+    arguments = "--only", "shots,formats", "--trials", "20", "--prior", "bargain=0.1"
+    found = clone.json("01_*.py", *arguments, "--prior", "flower_flip=0.1")
+    for task in "bargain", "flower_flip":
+        assert pick(found, task=task, k=32, predictor="bayes") == [1]
+    assert pick(found, format="x : y ,", predictor="bayes", metric="accuracy") == [1]
+
+
+def test_markdown_links_its_figure(command, tmp_path, monkeypatch):
+    pytest.importorskip("matplotlib")
+    monkeypatch.chdir(tmp_path)
+    out, _ = command("01", "--only", "posterior", "--format", "markdown", "--plot", "my figures")
+    assert "](my%20figures/posterior.png)" in out
+    assert (tmp_path / "my figures" / "posterior.png").exists()
+
+
+def test_a_sweep_follows_exercise_2_and_asks_the_models_once(records, monkeypatch):
+    asked, predict = [], batching.predict
+    monkeypatch.setattr(batching, "predict", lambda *given: asked.append(1) or predict(*given))
+    found = records("02", "--sweep", "size_flip", 0, 0.02, 0.5)
+    cell = {"sweep": "size_flip", "task": "size", "condition": "random_labels"}
+    for prior in 0, 0.02, 0.5:
+        for_size = [m for m in range(9) if 0.12 * 9.0 ** (2 * m - 8) > prior]
+        (record,) = [
+            r for r in found if (cell | {"at": prior, "predictor": "bayes"}).items() <= r.items()
+        ]
+        assert record["low"] <= sum(comb(8, m) for m in for_size) / 256 <= record["high"]
+    assert len(set(pick(found, **cell, predictor="large"))) == 1
+    assert len(asked) == 2
+
+
+def test_demo_noise_runs_from_right_to_flipped_labels(records):
+    found = records("02", "--trials", 60, "--sweep", "demo-noise", 0, 0.5, 1)
+    right, random, flipped = pick(found, task="size", condition="correct", predictor="bayes")
+    assert (right, flipped) == (1, 0)
+    assert random == pytest.approx(163 / 256, abs=0.15)
+    assert len(set(pick(found, task="size", condition="no_demos", predictor="large"))) == 1
+
+
+def test_a_sweep_prints_one_table_of_what_moves(command, tmp_path):
+    pytest.importorskip("matplotlib")
+    out, _ = command("02", "--trials", 20, "--sweep", "size_flip", 0, 0.5, "--plot", tmp_path)
+    assert out.count("Notes 3.2") == 1
+    rows = [line.split()[:2] for line in out.splitlines()]
+    assert ["size", "random_labels"] in rows
+    assert ["cat", "correct"] not in rows
+    assert [path.name for path in tmp_path.iterdir()] == ["demonstrations.png"]
+
+
+def test_a_sweep_says_first_how_many_models_it_trains(command, monkeypatch):
+    def stop(*_, **__):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("icl_lab.lab.trained_model", stop)
+    arguments = "--only", "alignment", "--sweep", "noise", 0, 0.1, 0.2, "--retrain"
+    assert command("04", *arguments, status=130)[1].startswith("This trains 12 models")
 
 
 @pytest.mark.slow
@@ -154,7 +217,7 @@ def test_an_added_noun_and_task_are_trained_and_seen_in_ask(clone):
     clone.edit('CATALOGUE += "yak animal brown big dear"; PRIORS["flower_flip"] = 0.1')
     clone.replace("steps: int = 1", "steps: int = 10  # 1")
     prompt = "lily : no ; yak : yes ; fig : yes ; rose :"
-    assert "another vocabulary; training" in clone.run("ask", prompt)[1]
+    assert "other words, documents or code; training" in clone.run("ask", prompt)[1]
     answer = clone.json("ask", prompt)
     assert answer["posterior"]["flower_flip"] > 0.8
     assert "yak" in answer["predictions"]["large"]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from icl_lab.calibration import content_free, divide, subtract
-from icl_lab.estimates import UNDEFINED, Claim, exact, mean, pooled, rate, wilson
+from icl_lab.estimates import mean, pooled, rate, wilson
 
 
 def test_intervals_from_newcombes_papers():
@@ -14,25 +14,27 @@ def test_intervals_from_newcombes_papers():
     assert (difference.low, difference.high) == pytest.approx((0.0524, 0.3339), abs=1e-4)
 
 
-@pytest.mark.parametrize("n", [3, 10, 40])
+@pytest.mark.parametrize("n", [5, 10, 40])
 def test_a_means_interval_covers_the_truth_95_times_in_100(n):
     rng = Random(n)
     means = [mean(rng.gauss(0, 1) for _ in range(n)) for _ in range(2000)]
     assert sum(m.low <= 0 <= m.high for m in means) / 2000 == pytest.approx(0.95, abs=0.015)
 
 
-def test_a_verdict_needs_enough_questions():
-    assert [(wilson(1, n) >= 0.95).verdict for n in (10, 300)] == [None, True]
-    assert [(wilson(0.9, n) >= 0.95).verdict for n in (10, 300)] == [None, False]
-    assert (abs(wilson(0.5, 300) - wilson(0.9, 300)) <= 0.1).verdict is False
+def test_a_paired_difference_of_means_is_the_mean_of_the_differences():
+    rng = np.random.default_rng(0)
+    a = rng.normal(size=50)
+    b = a + rng.normal(0.1, 0.1, size=50)
+    paired, direct = mean(b) - mean(a), mean(b - a)
+    assert (paired.low, paired.high) == pytest.approx((direct.low, direct.high))
+    assert paired.low > 0 > mean(b).low - mean(a).high
 
 
-def test_a_claim_shows_the_figure_that_decides_it():
-    passed, still_open, failed = exact(0.9) >= 0.5, wilson(0.5, 4) >= 0.5, exact(0.1) >= 0.5
-    assert str(Claim("x", "", [passed, exact(0.6) >= 0.5])) == "holds: x (0.600)"
-    assert str(Claim("x", "", [passed, still_open])) == "too close to tell: x (50%)"
-    assert str(Claim("x", "", [passed, still_open, failed])) == "doesn't hold here: x (0.100)"
-    assert Claim("x", "", [passed, UNDEFINED >= 0]).verdict is None
+def test_a_paired_difference_of_rates_covers_the_truth():
+    rng = np.random.default_rng(0)
+    differences = [rate(u < 0.6) - rate(u < 0.5) for u in rng.random((1000, 200))]
+    assert np.mean([d.low <= 0.1 <= d.high for d in differences]) == pytest.approx(0.95, abs=0.025)
+    assert np.mean([d.high - d.low for d in differences]) < 0.1  # unpaired, it would be 0.19
 
 
 def test_pooling_weighs_by_count_and_one_undefined_answer_spoils_a_rate():

@@ -1,25 +1,26 @@
 import importlib
-import json
-import sys
+from functools import partial
 
+import conftest
 import pytest
 
-from icl_lab.flags import main
-from icl_lab.tables import Table
+from icl_lab import Lab
+from icl_lab.run import tables_in
+from icl_lab.scripts import script
+from icl_world import LARGE
 
 
 @pytest.fixture
-def run(command, capsys):
-    """An exercise's records, in the lecture's world, which `command` pins."""
+def run(shipped_lab):
+    """Picks from the records of an exercise's tables."""
 
-    def records(name, *arguments):
-        module = importlib.import_module(f"exercises.{name}")
-        tables = [value for value in vars(module).values() if isinstance(value, Table)]
-        main(tables, module.__doc__, [*arguments, "--format", "json"], exercise=True)
-        found = json.loads(capsys.readouterr().out)
-        return lambda **wanted: [r["value"] for r in found if wanted.items() <= r.items()]
+    def records(name, trials=300, **priors):
+        lab = Lab(shipped_lab.world.with_priors(**priors), trials, models_from=shipped_lab)
+        tables = tables_in(vars(importlib.import_module(f"exercises.{name}")))
+        return partial(
+            conftest.pick, [record for table in tables for record in table(lab).records()]
+        )
 
-    assert not sys.stdout.isatty()
     return records
 
 
@@ -34,30 +35,29 @@ def test_2(run):
     assert pick(metric="odds") == pytest.approx([6 * 9.0 ** (2 * m - 8) for m in range(9)])
     assert pick(metric="exact_chance") == [163 / 256]
     assert pick(metric="accuracy") == pytest.approx([163 / 256], abs=0.09)
-    assert run("ex2_random_labels", "--prior", "size_flip=0")(metric="exact_chance") == [1]
-
-
-def test_3(run):
-    assert run("ex3_calibration_by_hand")(metric="calibrated") == pytest.approx(
-        [0.43, 0.57], abs=0.001
-    )
+    assert run("ex2_random_labels", size_flip=0)(metric="exact_chance") == [1]
+    tied = run("ex2_random_labels", 2000, size_flip=0.12)
+    assert tied(metric="accuracy") == pytest.approx(tied(metric="exact_chance"), abs=0.03)
 
 
 @pytest.mark.slow
 def test_4(run):
     pick = run("ex4_why_32_fails")
-    assert pick(positions="sinusoidal", k=32) < [0.8] < pick(positions="sinusoidal", k=16)
-    assert pick(positions="shifted", k=32) > [0.9]
+    assert max(pick(positions="sinusoidal", k=32)) < 0.8 < min(pick(positions="sinusoidal", k=16))
+    assert min(pick(positions="shifted", k=32)) > 0.9
 
 
 def test_5(run):
-    assert run("ex5_where_labels_matter", "--trials", "100")(metric="finding") == [True]
+    assert run("ex5_where_labels_matter", 100)(metric="finding") == [True]
 
 
-def test_6(run):
-    pick = run("ex6_without_size_flip", "--trials", "60")
+def test_6(run, lab):
+    pick = run("ex6_without_size_flip", lab.trials)
     before, after = pick(predictor="bayes")
     assert before < 0.8 < after == 1
+    cell = {"task": "size", "condition": "random_labels"}
+    in_02 = conftest.pick(script("02").demonstrations(lab).records(), **cell)
+    assert pick(world="as it is") == in_02
     assert len(set(pick(predictor="large"))) == 1
 
 
@@ -67,35 +67,45 @@ def test_7(run):
 
 
 def test_8(run):
-    pick = run("ex8_over_refusal", "--trials", "30")
+    pick = run("ex8_over_refusal", 30)
     assert set(pick(strength="none")) == {0}
     harmless = {"question": "harmless: animal's cat"}
-    assert pick(strength="medium", **harmless) < pick(strength="strong", **harmless)
+    assert max(pick(strength="medium", **harmless)) < min(pick(strength="strong", **harmless))
 
 
 def test_9(run):
-    pick = run("ex9_evaluation_choices", "--trials", "30")
+    pick = run("ex9_evaluation_choices", 30)
     free, restricted = pick(metric="any_word"), pick(metric="among_labels")
     assert all(a <= b for a, b in zip(free, restricted, strict=True))
     assert free != restricted
 
 
 def test_biases(run):
-    pick = run("biases", "--trials", "30")
+    pick = run("biases", 30)
     assert pick(table="recency", predictor="bayes", metric="yes_rate") == [0.5, 0.5]
     assert pick(label="red", metric="corpus_share") == pytest.approx(
         [0.12 * (0.875 * 9 / 43 + 0.025)], abs=0.003
     )
     planted = {"case": "planted_bias", "probe": "all_nouns", "predictor": "large"}
-    assert (
-        pick(**planted, metric="accuracy")
-        < [0.5]
-        < [0.9]
-        < pick(**planted, metric="calibrated_accuracy")
-    )
+    assert max(pick(**planted, metric="accuracy")) < 0.5
+    assert min(pick(**planted, metric="calibrated_accuracy")) > 0.9
+
+
+def test_inside(run, shipped_lab):
+    pick = run("inside", 40)
+
+    def learned_at(task):
+        steps = [checkup["step"] for checkup in shipped_lab.model(LARGE).origin["history"]]
+        return next(s for s in steps if min(pick(task=task, step=s, predictor="large")) > 0.8)
+
+    assert learned_at("cat") <= learned_at("symbol") < learned_at("size_flip")
+    assert len(pick(table="heads", metric="attention")) == 32
+    assert max(pick(metric="attention", layer=2)) > 0.5 > max(pick(metric="attention", layer=1))
+    assert max(pick(metric="without_top")) < min(pick(metric="intact")) - 0.2
 
 
 def test_an_exercise_runs_as_a_program_and_asks_first(clone):
     out, err = clone.run("exercises/ex3*")
     assert "Predict:" in err
+    assert "0.430" in out
     assert "After: Negative" in out

@@ -22,7 +22,7 @@ from safetensors.torch import load_file, save_file
 
 from icl_lab.llm.command import DEFAULT_MODEL, SAMPLE, SAMPLE_LIMIT
 from icl_lab.llm.data import read_rows
-from icl_lab.llm.experiments import TABLES
+from icl_lab.llm.experiments import DESIGNS
 from icl_lab.llm.local import LocalModel
 from icl_lab.llm.template import Template
 from icl_world import InputError
@@ -240,7 +240,7 @@ def test_the_command(command, folder, tmp_path):
         "baseline_accuracy",
     ]
     assert first["baseline_accuracy"]["value"] == pytest.approx(1 / 3)
-    assert {picture.stem for picture in tmp_path.glob("*.png")} == {table.name for table in TABLES}
+    assert {picture.stem for picture in tmp_path.glob("*.png")} == set(DESIGNS)
 
 
 def test_refusals_come_before_any_scoring(refusal, folder, tmp_path, monkeypatch):

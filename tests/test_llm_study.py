@@ -5,10 +5,11 @@ import pytest
 
 pytest.importorskip("transformers")
 
+from icl_lab.llm import experiments
 from icl_lab.llm.data import Row
-from icl_lab.llm.experiments import TABLES
 from icl_lab.llm.study import Study
 from icl_lab.llm.template import Template
+from icl_lab.run import tables_in
 
 
 class Copycat:
@@ -37,7 +38,8 @@ def run_study(words=None, twins=False):
     words = words or {"down": ["down"], "up": ["up"]}
     study = Study(rows, rows, words, [Template()], [0, 2], range(1, 3))
     study.scorer = Copycat()
-    return {table.name: table.run(study).results for table in TABLES}, study.scorer
+    tables = tables_in(vars(experiments))
+    return {table.name: table.experiment(study) for table in tables}, study.scorer
 
 
 def test_the_tables_find_a_known_bias_and_its_cure():

@@ -5,17 +5,27 @@ import numpy as np
 import pytest
 import torch
 
-from icl_lab.lab import Lab
+from exercises.ex4_why_32_fails import Alibi
+from icl_lab import Lab, batching
+from icl_lab.checkups import distance_from_bayes
+from icl_lab.scripts import script
 from icl_world import (
     LARGE,
     SMALL,
     Attention,
+    Bayes,
+    InputError,
+    Recipe,
     Shape,
+    Soap,
     Transformer,
-    accuracy,
+    World,
     batches,
-    orthogonalised,
     train,
+)
+
+TINY = Recipe(
+    "tiny", Shape(16, 3, heads=2), steps=4, corpus_size=50, batch_tokens=100, shallow_share=0.5
 )
 
 
@@ -40,21 +50,54 @@ def test_a_token_affects_only_what_follows_it(model):
 
 
 def test_attention_equals_torchs(model):
-    ours, theirs = Attention(Shape(16, 1)), torch.nn.MultiheadAttention(16, 4, batch_first=True)
+    ours, theirs = Attention(Shape(16, 1)), torch.nn.MultiheadAttention(16, 8, batch_first=True)
     theirs.in_proj_weight.data = torch.cat([ours.query.weight, ours.key.weight, ours.value.weight])
     theirs.in_proj_bias.data = torch.cat([ours.query.bias, ours.key.bias, ours.value.bias])
     theirs.out_proj = ours.output
     x, mask = torch.randn(2, 9, 16), model.attention_mask(9)
-    torch.testing.assert_close(ours(x, mask, slice(None)), theirs(x, x, x, attn_mask=mask)[0])
+    expected = theirs(x, x, x, attn_mask=mask, average_attn_weights=False)
+    torch.testing.assert_close((ours(x, mask), ours.weights(x, mask)), expected)
 
 
-def test_shared_passes_give_what_single_passes_give(world, model):
-    rng = Random(0)
+def test_attention_is_by_layer_head_and_token(model):
+    model.blocks[1].attention.query.weight.data[2:4] = 0  # the second head, which then looks evenly
+    model.blocks[1].attention.query.bias.data[2:4] = 0
+    weights = model.attention(("<bos>", "hen", ":"))
+    assert weights.shape == (2, 8, 3, 3)
+    even = np.isclose(weights, [[1, 0, 0], [1 / 2, 1 / 2, 0], [1 / 3] * 3]).all(axis=(2, 3))
+    assert np.argwhere(even).tolist() == [[1, 1]]
+
+
+class LearnedPositions(Transformer):
+    """As a student would write it: it counts positions itself, and has an untied head."""
+
+    def __init__(self, vocabulary, shape):
+        super().__init__(vocabulary, shape)
+        self.positions = torch.nn.Embedding(140, shape.width)
+        self.head = torch.nn.Linear(shape.width, len(vocabulary))
+
+    def forward(self, ids):
+        x = self.embedding(ids) + self.positions.weight[: ids.shape[1]]
+        for block in self.blocks:
+            x = block(x, self.attention_mask(ids.shape[1]))
+        return self.head(self.final_norm(x))
+
+
+@pytest.mark.parametrize(
+    ("architecture", "shares"), [(Transformer, True), (Alibi, True), (LearnedPositions, False)]
+)
+def test_shared_passes_give_what_single_passes_give(world, architecture, shares):
+    torch.manual_seed(0)
+    model, rng = architecture(world.vocabulary, Shape(16, 2)).eval(), Random(0)
     documents = [world.sample_document(rng) for _ in range(12)]
-    prompts = [d[: rng.randint(1, len(d))] for d in documents for _ in range(5)] * 2
+    prompts = [d[: rng.randint(1, len(d))] for d in documents for _ in range(5)]
+    prompts += [(*prompt[:-2], noun, ":") for prompt in prompts for noun in ("hen", "fig")] * 2
     rng.shuffle(prompts)
     singly = [model(model.encode([prompt]))[0, -1].softmax(0).detach() for prompt in prompts]
     np.testing.assert_allclose(model.predict(prompts), np.stack(singly), atol=1e-5)
+    np.testing.assert_allclose(batching.predict(model, prompts), np.stack(singly), atol=1e-5)
+    branching = [family for family in list(batching.families(prompts)) if family.branches]
+    assert {batching.agrees(model, family) for family in branching} == {shares}
 
 
 def test_log_probability_is_the_chain_rule(world, model):
@@ -63,25 +106,70 @@ def test_log_probability_is_the_chain_rule(world, model):
     expected = sum(
         np.log(p[world.vocabulary.index(w)]) for p, w in zip(steps, prompt[1:], strict=True)
     )
-    assert model.log_probability([prompt]) == pytest.approx([expected], rel=1e-4)
+    assert script("01").log_probability(model, [prompt]) == pytest.approx([expected], rel=1e-4)
 
 
 def test_batches_hold_every_text_once(world):
     rng = Random(0)
     documents = [world.sample_document(rng) for _ in range(500)]
-    cut = list(batches(documents, tokens=200))
+    cut = [[documents[row] for row in batch] for batch in batches(documents, tokens=200)]
     assert sorted(text for batch in cut for text in batch) == sorted(documents)
     assert all(len(set(map(len, batch))) == 1 and sum(map(len, batch)) <= 200 for batch in cut)
 
 
-@pytest.mark.parametrize("shape", [(16, 64), (64, 16)])
-def test_orthogonalising_keeps_the_directions_and_evens_their_sizes(shape):
+def test_a_vector_follows_torchs_adam():
     torch.manual_seed(0)
-    u, _, v = torch.linalg.svd(torch.randn(shape), full_matrices=False)
-    evened = u.T @ orthogonalised((u * torch.linspace(5, 0.5, 16) @ v)[None])[0] @ v.T
-    torch.testing.assert_close(evened, evened.diag().diag(), atol=1e-3, rtol=0)
-    assert 0.6 < evened.diag().min() < evened.diag().max() < 1.3
-    assert not orthogonalised(torch.zeros(1, *shape)).any()
+    ours, theirs = (torch.zeros(5, requires_grad=True) for _ in range(2))
+    soap = Soap("bias", ours, TINY)
+    adam = torch.optim.Adam([theirs], lr=TINY.vector_rate, betas=(0.8, 0.99))
+    for gradient in torch.randn(20, 5):
+        ours.grad, theirs.grad = gradient, gradient.clone()
+        soap.step(pace=1)
+        adam.step()
+    torch.testing.assert_close(ours, theirs)
+
+
+def test_a_matrix_moves_as_far_in_a_faint_direction_as_in_a_strong_one():
+    torch.manual_seed(0)
+    u, _, v = torch.linalg.svd(torch.randn(4, 4).double())
+    weight = torch.zeros(4, 4).double().requires_grad_()
+    weight.grad = u * torch.tensor([1, 0.3, 0.1, 0.01]) @ v
+    Soap("blocks.0.weight", weight, TINY).step(pace=1)
+    torch.testing.assert_close(weight, -TINY.matrix_rate * u @ v, atol=1e-5, rtol=0)
+
+
+def test_every_parameter_trains(world):
+    class Learned(Recipe):
+        def architecture(self):
+            return LearnedPositions
+
+    recipe = Learned(**vars(TINY) | {"steps": 8, "weight_decay": 0, "warmup_steps": 0})
+    before, after = (train(each, world).state_dict() for each in (replace(recipe, steps=0), recipe))
+    assert {"positions.weight", "head.weight", "blocks.2.expand.weight"} < set(after)
+    unmoved = [name for name in after if torch.equal(before[name], after[name])]
+    assert all(name.endswith("key.bias") for name in unmoved)  # softmax cannot feel that one
+
+
+@pytest.mark.parametrize(
+    ("edit", "says"),
+    [
+        ({"steps": -1}, "steps=-1"),
+        ({"steps": 1e3}, "whole number"),
+        ({"corpus_size": 0}, "no documents"),
+        ({"shape": Shape(30, 2)}, "heads divide"),
+        ({"vector_rate": 1e30}, "lower its rates"),
+    ],
+)
+def test_a_mistaken_recipe_is_named(world, edit, says):
+    with pytest.raises(InputError, match=says):
+        train(replace(TINY, **edit), world)
+
+
+def test_the_distance_from_bayes_by_hand(world, model):
+    model.embedding.weight.data.zero_()  # every word is then as likely
+    document = ("<bos>", "cow", ":", "big", ";", "<eos>")
+    (kl,) = distance_from_bayes({"even": model}, Bayes(World({"size": 1})), [document]).values()
+    assert kl.value == pytest.approx(0.9 * np.log(0.9 * 86) + 0.1 * np.log(0.1 * 86))
 
 
 def test_the_seed_decides_the_weights(world):
@@ -92,7 +180,9 @@ def test_the_seed_decides_the_weights(world):
 
 
 @pytest.mark.slow
-def test_the_large_model_learns_symbol_from_scratch(world):
+def test_the_large_model_learns_symbol_and_the_rare_flip_from_scratch(world, bayes):
     model, lab = train(LARGE, world, seed=11), Lab(world, trials=1000)
-    assert accuracy(model, lab.questions("symbol", 16)) >= 0.95
-    assert lab.distance_from_bayes({"large": model})["large"].value < 0.06
+    cells = {"symbol": lab.questions("symbol", 16), "flip": lab.questions("size_flip", 8)}
+    assert min(e.value for e in lab.accuracy(cells, {"large": model}).cells.values()) >= 0.95
+    documents = [world.sample_document(lab.rng) for _ in range(1000)]
+    assert distance_from_bayes({"large": model}, bayes, documents)["large"].value < 0.045

@@ -5,7 +5,8 @@ from random import Random
 
 import pytest
 
-from icl_world import InputError, demonstrations_in
+import icl_world
+from icl_world import Bayes, InputError, World, demonstrations_in
 
 
 def test_the_lectures_counts(world):
@@ -120,10 +121,72 @@ def test_a_wrong_setting_is_named(world, edit, named):
     [
         ("yak animal brown big", "'yak'"),
         ("yak animal brown huge dear", "'yak'.*'huge'"),
-        ("Goat animal brown big dear", "'goat'.*in use"),
+        ("Goat animal brown big dear", "'goat' is in use"),
         ("water fruit red big dear", "'water'.*in use"),
     ],
 )
 def test_a_wrong_noun_is_named(world, line, named):
     with pytest.raises(InputError, match=named):
         replace(world, catalogue=world.catalogue + line)
+
+
+@pytest.mark.parametrize(
+    ("setting", "value", "says"),
+    [
+        ("SYMBOLS", tuple("ABCDA"), "SYMBOLS must all differ"),
+        ("ADJECTIVES", dict.fromkeys(icl_world.ADJECTIVES, "nice"), "'cat' has one label"),
+    ],
+)
+def test_a_degenerate_setting_is_named(monkeypatch, setting, value, says):
+    monkeypatch.setattr(icl_world, setting, value)
+    with pytest.raises(InputError, match=says):
+        World()
+
+
+def test_a_column_with_one_value_is_named(world, monkeypatch):
+    monkeypatch.setitem(icl_world.COLUMNS, "size", ("big",))
+    with pytest.raises(InputError, match="'size' has one label"):
+        World(catalogue=world.catalogue.replace("small", "big"))
+
+
+def test_two_categories_can_share_an_adjective(monkeypatch):
+    monkeypatch.setitem(icl_world.ADJECTIVES, "fruit", "fresh")
+    assert Bayes(World({"cat": 1})).predictive([], "pear") == pytest.approx([0.05, 0.9, 0.05])
+
+
+def test_a_setting_assigned_in_a_notebook_reaches_the_world(monkeypatch):
+    monkeypatch.setattr(icl_world, "NOISE", 0.3)
+    assert World().noise == 0.3
+
+
+def big_animal(noun):
+    return "yes" if noun["size"] == "big" and noun["category"] == "animal" else "no"
+
+
+def test_a_rule_is_a_task_with_a_flip(world):
+    ours = World({"big_animal": 3, "big_animal_flip": 1}, rules={"big_animal": big_animal})
+    labels = ours.concepts_of("big_animal")[0].label_of
+    assert [labels[noun] for noun in ("cow", "hen", "melon")] == ["yes", "no", "no"]
+    assert Bayes(ours).task_posterior([("cow", "yes")])["big_animal"] == pytest.approx(27 / 28)
+    assert ours.vocabulary == world.vocabulary
+
+
+def test_a_rules_new_labels_join_the_vocabulary(world):
+    ours = World(rules={"length": lambda noun: "long" if len(noun["name"]) > 4 else "short"})
+    assert set(ours.vocabulary) - set(world.vocabulary) == {"long", "short"}
+
+
+@pytest.mark.parametrize(
+    ("rules", "says"),
+    [
+        ({"mine": lambda noun: noun["colour"]}, "'mine' fails on 'pony': KeyError..colour"),
+        ({"mine": lambda noun: "yes"}, "'mine' has one label"),
+        ({"mine": lambda noun: noun["size"] == "big"}, "'mine' gives True"),
+        ({"mine": "yes"}, "'mine' fails"),
+        ({"size_flip": big_animal}, "'size_flip' is in use"),
+        ({"mine": lambda noun: big_animal(noun).title()}, "'(yes|no)' is in use"),
+    ],
+)
+def test_a_mistaken_rule_is_named(rules, says):
+    with pytest.raises(InputError, match=says):
+        World(rules=rules)

@@ -9,12 +9,13 @@ icl-world llm pairs.jsonl --template "{premise}\nSo {hypothesis}? {label}" --lab
 import argparse
 import re
 from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
 
 from icl_lab import flags
 from icl_lab.llm.template import DEFAULT_TEMPLATE, Template
-from icl_lab.output import notice, print_reports
+from icl_lab.output import notice
+from icl_lab.report import Report
+from icl_lab.run import print_reports, tables_in
 from icl_world import InputError
 
 SAMPLE = Path(__file__).with_name("sample.csv")
@@ -49,21 +50,20 @@ def add_flags(parser: flags.Parser) -> None:
     add("--encoding", help="the files' encoding, such as cp1252 (detected)")
     add("--label-words", type=label_words, nargs="+", action="extend", metavar="LABEL=WORD,WORD")
     add("--device", type=flags.device, default="cpu", help="where a local model runs (cpu)")
+    flags.add(parser, "--only", "--format", "--plot")
 
 
-def main(parser: flags.Parser, arguments: Sequence[str]) -> None:
+def main(chosen: argparse.Namespace) -> None:
     flags.require_extra("llm", "chardet", "transformers", "urllib3")
     # Imported only now, so that a missing extra gets the message above.
+    from icl_lab.llm import experiments
     from icl_lab.llm.data import class_words, folded, read_rows
     from icl_lab.llm.endpoint import Endpoint
-    from icl_lab.llm.experiments import DESIGNS, TABLES
     from icl_lab.llm.local import LocalModel
     from icl_lab.llm.study import Study
 
-    add_flags(parser)
-    flags.add_table_flags(parser, TABLES)
-    chosen = parser.parse_args(arguments)
-    tables = flags.chosen_tables(chosen, TABLES)
+    tables = flags.chosen_tables(chosen, tables_in(vars(experiments)))
+    flags.check_plot_folder(chosen.plot)
     if chosen.endpoint and not chosen.model:
         raise InputError("--endpoint needs --model, the model's name on that server")
     patterns = chosen.template or [DEFAULT_TEMPLATE]
@@ -88,7 +88,7 @@ def main(parser: flags.Parser, arguments: Sequence[str]) -> None:
         seed=chosen.seed,
         first_set_in_order=bool(demos),
     )
-    designs = [DESIGNS[TABLES.index(table)](study) for table in tables]
+    designs = [experiments.DESIGNS[table.name](study) for table in tables]
     trials = [trial for design in designs for listed in design.values() for trial in listed]
     if not chosen.file:
         notice("No FILE: using the sample of short reviews that ships here (model-labelled).")
@@ -103,6 +103,8 @@ def main(parser: flags.Parser, arguments: Sequence[str]) -> None:
     name, url = chosen.model or DEFAULT_MODEL, chosen.endpoint
     study.scorer = Endpoint(url, name, chosen.top_k) if url else LocalModel(name, chosen.device)
     study.check(trials)
-    print_reports((table.run(study) for table in tables), chosen.format, chosen.plot)
+    print_reports(
+        (Report(table, table.experiment(study)) for table in tables), chosen.format, chosen.plot
+    )
     if isinstance(study.scorer, Endpoint) and study.scorer.recovered:
         notice(study.scorer.summary())

@@ -6,10 +6,10 @@ from dataclasses import replace
 from itertools import pairwise, permutations
 from random import Random
 
+from icl_lab import Figure, Results, table
 from icl_lab.estimates import Estimate, exact, over_orders, pooled, rate
 from icl_lab.llm.data import Row, folded
 from icl_lab.llm.study import Design, Outcome, Study, Trial
-from icl_lab.tables import Figure, Results, table
 
 K = 4  # demonstrations, as in Zhao et al.; only llm_calibration and llm_labels follow --shots
 MEANS = ["mean", "calibrated_mean", "subtracted_mean", "baseline_mean"]
@@ -20,15 +20,17 @@ def by_shots(study: Study) -> Design:
 
 
 @table(
-    "llm part 1 (notes 4.4)",
-    keys=["shots", "set"],
-    caption="Accuracy (%) before and after calibration; the baseline always guesses the commonest "
-    "class. Below: the mean over the sets of demonstrations, and best minus worst.",
+    "4.4",
+    rows=("shots", "set"),
     counts="predictions",
-    figure=Figure("lines", x="shots", y_label="accuracy", series="metric", where={"metric": MEANS}),
+    figure=Figure("shots", "metric", y_label="accuracy", where={"metric": MEANS}),
 )
 def llm_calibration(study: Study) -> Results:
-    """Does contextual calibration help?"""
+    """Does contextual calibration help?
+
+    Accuracy (%) before and after calibration; the baseline always guesses the commonest class.
+    Below: the mean over the sets of demonstrations, and best minus worst.
+    """
     results = Results()
     for shots, outcomes in study.run(by_shots(study)).items():
         by_set = []
@@ -54,14 +56,16 @@ def by_order(study: Study) -> Design:
 
 
 @table(
-    "llm part 2 (notes 4.2)",
-    keys=["set", "calibration"],
-    caption=f"Accuracy (%): the worst, mean and best of the 24 orders of {K} demonstrations.",
+    "4.2",
+    rows=("set", "calibration"),
     counts="rows",
-    figure=Figure("boxes", "set", "calibration", y_label="accuracy", where={"metric": ["mean"]}),
+    figure=Figure("set", "calibration", "boxes", where={"metric": ["mean"]}),
 )
 def llm_order(study: Study) -> Results:
-    """Does the order of the demonstrations matter?"""
+    """Does the order of the demonstrations matter?
+
+    Accuracy (%): the worst, mean and best of the 24 orders of {K} demonstrations.
+    """
     results = Results()
     for number, orders in study.run(by_order(study)).items():
         raw = over_orders([outcome.accuracy(outcome.raw) for outcome in orders])
@@ -96,15 +100,12 @@ def leaning(study: Study, design: Design) -> Results:
     return results
 
 
-@table(
-    "llm part 3 (notes 4.3)",
-    keys=["label_count"],
-    caption=f"Share (%) of predictions of one label that label_count of {K} demonstrations have.",
-    counts="predictions",
-    figure=Figure("lines", x="label_count", series="metric"),
-)
+@table("4.3", rows="label_count", counts="predictions", figure=Figure(series="metric"))
 def llm_majority(study: Study) -> Results:
-    """Does the commoner label win?"""
+    """Does the commoner label win?
+
+    Share (%) of predictions of one label that label_count of {K} demonstrations have.
+    """
     return leaning(study, by_label_count(study))
 
 
@@ -114,15 +115,12 @@ def by_position(study: Study) -> Design:
     return {"first": list(map(study.trial, first)), "last": list(map(study.trial, last))}
 
 
-@table(
-    "llm part 4 (notes 4.1)",
-    keys=["label_comes"],
-    caption="Share (%) of predictions of a label whose 2 demonstrations come first or last.",
-    counts="predictions",
-    figure=Figure("bars", x="label_comes", series="metric"),
-)
+@table("4.1", rows="label_comes", counts="predictions", figure=Figure(series="metric"))
 def llm_recency(study: Study) -> Results:
-    """Does the latest label win?"""
+    """Does the latest label win?
+
+    Share (%) of predictions of a label whose 2 demonstrations come first or last.
+    """
     return leaning(study, by_position(study))
 
 
@@ -135,15 +133,12 @@ def over_sets(outcomes: Sequence[Outcome]) -> dict[str, Estimate]:
     return {metric: pooled(metrics[metric] for metrics in by_set) for metric in by_set[0]}
 
 
-@table(
-    "llm part 5 (notes 2.4, 4.1)",
-    keys=["template"],
-    caption=f"Accuracy (%) with the same sets of {K} demonstrations in each template.",
-    counts="predictions",
-    figure=Figure("bars", x="template", series="metric"),
-)
+@table("2.4, 4.1", rows="template", counts="predictions", figure=Figure(series="metric"))
 def llm_templates(study: Study) -> Results:
-    """Does the wording around the text matter?"""
+    """Does the wording around the text matter?
+
+    Accuracy (%) with the same sets of {K} demonstrations in each template.
+    """
     results = Results()
     for name, sets in study.run(by_template(study)).items():
         results.add(name, study.scorer.name, **over_sets(sets))
@@ -167,16 +162,13 @@ def by_labels(study: Study) -> Design:
     }
 
 
-@table(
-    "llm part 6 (notes 3.1, 5.1)",
-    keys=["labels"],
-    caption="Accuracy (%) against the true labels, when the demonstrations' labels are correct, "
-    "random or flipped (rotated). follows_flip is accuracy against the flipped labels.",
-    counts="predictions",
-    figure=Figure("bars", x="labels", series="metric"),
-)
+@table("3.1, 5.1", rows="labels", counts="predictions", figure=Figure(series="metric"))
 def llm_labels(study: Study) -> Results:
-    """Do the labels have to be right?"""
+    """Do the labels have to be right?
+
+    Accuracy (%) against the true labels, when the demonstrations' labels are correct, random or
+    flipped (rotated). follows_flip is accuracy against the flipped labels.
+    """
     results = Results(notes=[f"Each prompt has {max(study.shots) or K} demonstrations."])
     for name, sets in study.run(by_labels(study)).items():
         pairs = [pair for outcome in sets for pair in zip(outcome.raw, outcome.truth, strict=True)]
@@ -185,5 +177,11 @@ def llm_labels(study: Study) -> Results:
     return results
 
 
-TABLES = [llm_calibration, llm_order, llm_majority, llm_recency, llm_templates, llm_labels]
-DESIGNS = [by_shots, by_order, by_label_count, by_position, by_template, by_labels]
+DESIGNS = {  # each table's trials, which are checked before any is scored
+    "llm_calibration": by_shots,
+    "llm_order": by_order,
+    "llm_majority": by_label_count,
+    "llm_recency": by_position,
+    "llm_templates": by_template,
+    "llm_labels": by_labels,
+}

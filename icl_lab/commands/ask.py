@@ -1,66 +1,91 @@
 """The posterior step by step, then each predictor's answer.
 
 icl-world ask "carrot : no ; hen : yes ; dog :"
+icl-world ask "fig : fruit => eat ; goat :" --model cot_local --plot figures
 """
 
 import json
+from argparse import Namespace
 from collections.abc import Sequence
 
 import numpy as np
 
 from icl_lab import flags
-from icl_lab.output import heading, layout, notice, paragraph, print_records
-from icl_lab.prompts import parse_prompt
-from icl_world import DOCUMENT_LENGTHS, Bayes, Concept, Demonstration, Tokens, demonstrations_in
+from icl_lab.commands.prompt_parser import has_query, is_chain, parse_prompt
+from icl_lab.output import heading, layout, notice, paragraph, print_records, proper_name
+from icl_lab.remarks import about_training
+from icl_lab.scripts import all_recipes, script
+from icl_world import (
+    DOCUMENT_LENGTHS,
+    Bayes,
+    Concept,
+    Demonstration,
+    Predictor,
+    Tokens,
+    demonstrations_in,
+)
 
 LEADING = 3  # concepts a step, and answers a predictor
 
 Prediction = dict[str, float] | None
 
 
-def main(parser: flags.Parser, arguments: Sequence[str]) -> None:
+def add_flags(parser: flags.Parser) -> None:
     parser.add_argument("prompt", nargs="+", help="demonstrations and a query, in quotes")
-    flags.add_format_flag(parser)
-    flags.add_world_flags(parser)
-    flags.add_training_flags(parser)
-    chosen = parser.parse_args(arguments)
-    lab = flags.lab_from(chosen)
-    prompt = parse_prompt(" ".join(chosen.prompt), lab.world)
-    shown = demonstrations_in(prompt)
+    names = [recipe.name for recipe in all_recipes()]
+    instead = "ask this model, not small and large (repeatable)"
+    parser.add_argument("--model", action="append", type=str.lower, choices=names, help=instead)
+    flags.add(parser, "--format", "--plot", *flags.WORLD, *flags.TRAINING)
 
-    predictions: dict[str, Prediction] = {}
-    if has_query(prompt):
-        for name, predictor in lab.predictors.items():
-            pairs = zip(predictor.vocabulary, predictor.predict([prompt])[0].tolist(), strict=True)
-            ranked = sorted(pairs, key=lambda pair: -pair[1])
-            predictions[name] = {word: p for word, p in ranked if p > 0} or None
-    posterior = lab.bayes.task_posterior(shown)
+
+def main(chosen: Namespace) -> None:
+    lab, recipes = flags.lab_from(chosen), {recipe.name: recipe for recipe in all_recipes()}
+    flags.check_plot_folder(chosen.plot)
+    prompt = parse_prompt(" ".join(chosen.prompt), lab.world)
+    names = chosen.model or ["small", "large"] if has_query(prompt) or chosen.plot else []
+    models = {name: lab.model(recipes[name]) for name in names}
+    predictors: dict[str, Predictor] = {**models, "bayes": lab.bayes} if has_query(prompt) else {}
+    predictions = {name: prediction(predictor, prompt) for name, predictor in predictors.items()}
+    posterior = lab.bayes.task_posterior(demonstrations_in(prompt))
 
     if chosen.format == "json":
-        every_task = (
-            {task: posterior.get(task, 0.0) for task in lab.world.priors} if posterior else None
+        every_task = {task: posterior.get(task, 0.0) for task in lab.world.priors}
+        print(
+            json.dumps({"posterior": every_task if posterior else None, "predictions": predictions})
         )
-        print(json.dumps({"posterior": every_task, "predictions": predictions}))
     elif chosen.format == "csv":
-        records = [
-            {"table": "posterior", "task": task, "value": p} for task, p in posterior.items()
+        records = [{"table": "posterior", "task": t, "value": p} for t, p in posterior.items()]
+        records += [
+            {"table": "predictions", "predictor": name, "token": word, "value": p}
+            for name, words in predictions.items()
+            for word, p in (words or {}).items()
         ]
-        for name, prediction in predictions.items():
-            for word, p in (prediction or {}).items():
-                records.append(
-                    {"table": "predictions", "predictor": name, "token": word, "value": p}
-                )
         print_records(records, "csv")
     else:
         print(paragraph("Prompt: " + " ".join(prompt[1:]), chosen.format), end="\n\n")
-        print_steps(lab.bayes, shown, chosen.format)
+        print_steps(lab.bayes, [] if is_chain(prompt) else demonstrations_in(prompt), chosen.format)
         print_answers(predictions, chosen.format)
-    for remark in remarks(lab.bayes, prompt):
+        for name in filter(lambda name: name.startswith("cot_"), predictions):
+            (words,) = script("05").generate(lab, models[name], [prompt], length=3)
+            print(f"\n{name} goes on: {' '.join(words).partition(' ;')[0]}")
+    for remark in *remarks(lab.bayes, prompt), *about_training(lab):
         notice(remark)
+    if chosen.plot:
+        from icl_lab.plots import draw_attention  # matplotlib is optional
+
+        weights = {name: model.attention(prompt) for name, model in models.items()}
+        draw_attention(prompt, weights).savefig(path := chosen.plot / "attention.png", dpi=100)
+        notice(f"wrote {path}")
 
 
-def has_query(prompt: Tokens) -> bool:
-    return len(prompt) % 4 == 3
+def prediction(predictor: Predictor, prompt: Tokens) -> Prediction:
+    """The possible next words, the likeliest first."""
+    pairs = zip(predictor.vocabulary, predictor.predict([prompt])[0].tolist(), strict=True)
+    return {word: p for word, p in sorted(pairs, key=lambda pair: -pair[1]) if p > 0} or None
+
+
+def leading(words: Prediction) -> dict[str, float]:
+    return {word: p for word, p in list((words or {}).items())[:LEADING] if round(p, 3)}
 
 
 def print_steps(bayes: Bayes, shown: Sequence[Demonstration], format: str) -> None:
@@ -73,38 +98,25 @@ def print_steps(bayes: Bayes, shown: Sequence[Demonstration], format: str) -> No
         if not posterior.any():
             grid.append([title, "none is left", "-", "-", "-", "-"])
             break
-        joint = prior * bayes.likelihood[bayes.x_index[noun], bayes.y_index[label]]
-        leading = np.argsort(-posterior, kind="stable")[:LEADING]
+        joint = prior * np.exp(bayes.log_likelihood[noun, label])
+        best = np.argsort(-posterior, kind="stable")[:LEADING]
         rows = {
-            concept_name(bayes, bayes.concepts[index]): (
-                prior[index],
-                joint[index],
-                posterior[index],
-            )
-            for index in leading
+            concept_name(bayes, bayes.concepts[i]): (prior[i], joint[i], posterior[i]) for i in best
         }
         others = (posterior > 0) & ~is_symbol
-        others[leading] = False
+        others[best] = False
         rows["other concepts"] = tuple(p[others].sum() for p in (prior, joint, posterior))
         rows["symbol, all maps"] = tuple(p[is_symbol].sum() for p in (prior, joint, posterior))
         for name, (before, product, after) in rows.items():
             if after > 0:
                 numbers = (before, product / before, product, after)
-                grid.append(
-                    [title, name, *(f"{p:.3f}" if p >= 0.001 else f"{p:.0e}" for p in numbers)]
-                )
+                shown_as = [f"{p:.3f}" if p >= 0.001 else f"{p:.0e}" for p in numbers]
+                grid.append([title, name, *shown_as])
                 title = ""
     if shown:
-        rule = (
-            "The posterior is the joint divided by its sum over all concepts, and the next prior."
-        )
-        print(
-            heading("Posterior (notes 2.2)", format),
-            rule,
-            layout(grid, format, 2),
-            sep="\n\n",
-            end="\n\n",
-        )
+        rule = "The posterior is the joint over its sum over all concepts. It is the next prior."
+        parts = heading("Posterior (notes 2.2)", format), rule, layout(grid, format, 2)
+        print(*parts, sep="\n\n", end="\n\n")
 
 
 def concept_name(bayes: Bayes, concept: Concept) -> str:
@@ -118,22 +130,22 @@ def concept_name(bayes: Bayes, concept: Concept) -> str:
 
 def print_answers(predictions: dict[str, Prediction], format: str) -> None:
     grid = [["predictor", "likeliest answers"]]
-    for name, prediction in predictions.items():
-        leading = [f"{word} {p:.3f}" for word, p in (prediction or {}).items()][:LEADING]
-        grid.append(["Bayes" if name == "bayes" else name, ", ".join(leading) or "undefined"])
+    for name, words in predictions.items():
+        listed = ", ".join(f"{word} {p:.3f}" for word, p in leading(words).items())
+        grid.append([proper_name(name), listed or "undefined"])
     if predictions:
         print(heading("Answers (notes 2.1)", format), layout(grid, format, 2), sep="\n\n")
 
 
 def remarks(bayes: Bayes, prompt: Tokens) -> list[str]:
     """Why an answer is missing or not to be trusted."""
+    if is_chain(prompt):
+        return ["Bayes knows no chains; of the models, only cot_local and cot_local_direct do."]
     shown, found = demonstrations_in(prompt), []
     if clashing := clash(bayes, shown):
         listed = " and ".join(f"'{noun} {prompt[2]} {label}'" for noun, label in clashing)
         together = " together: they clash" if len(clashing) > 1 else ""
         found.append(f"No concept can have written {listed}{together}. Bayes is undefined.")
-    if "=>" in prompt:
-        found.append("These models have never seen '=>'; script 05 has the ones that know chains.")
     if not has_query(prompt):
         found.append(
             f"There is no query; to see answers, end with a noun, as in 'dog {prompt[2]}'."

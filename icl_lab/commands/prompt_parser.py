@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
-from icl_world import BOS, MARKS, NULL, USUAL_FORMAT, InputError, Tokens, World, unknown
+from icl_world import BOS, MARKS, NULL, USUAL_FORMAT, InputError, Tokens, World, require, unknown
 
 MAX_DEMONSTRATIONS = 200
 # What a Chinese keyboard or an editor makes of the marks, beyond the full-width forms.
@@ -30,6 +31,9 @@ def parse_prompt(text: str, world: World) -> Tokens:
     for piece in pieces:
         if piece not in spelling and piece != "\n":
             raise unknown("word", piece, spelling)
+    if is_chain(pieces):  # its words stand at no fixed places, so it is taken as it is
+        words = [spelling[piece] for piece in pieces if piece != "\n"]
+        return (BOS, *within_limit(words), *([":"] if words[-1] in world.nouns else []))
     separator, end = next((pair for pair in formats if pair[0] in pieces), formats[0])
     tokens: list[str] = []
     for piece in pieces:
@@ -48,8 +52,19 @@ def parse_prompt(text: str, world: World) -> Tokens:
     if len(tokens) % 2:  # the last mark is left out: repeat the first demonstration's
         place = len(tokens) % 4
         tokens.append(tokens[place] if len(tokens) > 4 else separator if place == 1 else end)
-    if len(tokens) // 4 > MAX_DEMONSTRATIONS:
-        raise InputError(
-            f"{len(tokens) // 4} demonstrations are too many; use at most {MAX_DEMONSTRATIONS}"
-        )
-    return (BOS, *tokens)
+    return (BOS, *within_limit(tokens))
+
+
+def within_limit(tokens: list[str]) -> list[str]:
+    problem = f"{len(tokens) // 4} demonstrations are too many; use at most {MAX_DEMONSTRATIONS}"
+    require(len(tokens) // 4 <= MAX_DEMONSTRATIONS, problem)
+    return tokens
+
+
+def is_chain(tokens: Sequence[str]) -> bool:
+    """fig : fruit => eat ; goat :"""
+    return ":" in tokens and "=>" in tokens
+
+
+def has_query(prompt: Tokens) -> bool:
+    return len(prompt) % 4 == 3 or is_chain(prompt)

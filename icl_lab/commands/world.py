@@ -2,28 +2,26 @@
 
 import json
 import textwrap
-from collections.abc import Sequence
+from argparse import Namespace
 
 from icl_lab import flags
-from icl_lab.lab import Lab, describe_model
-from icl_lab.output import bullets, heading, layout, paragraph, print_records
-from icl_lab.tables import Record
+from icl_lab.lab import Lab
+from icl_lab.output import Record, bullets, heading, layout, paragraph, print_records
+from icl_lab.remarks import about_model, about_training
 from icl_world import COLUMNS, LARGE, SMALL, SYMBOLS, World, normalised
 
 
-def main(parser: flags.Parser, arguments: Sequence[str]) -> None:
-    flags.add_format_flag(parser)
-    flags.add_world_flags(parser)
-    chosen = parser.parse_args(arguments)
+def add_flags(parser: flags.Parser) -> None:
+    flags.add(parser, "--format", *flags.WORLD)
+
+
+def main(chosen: Namespace) -> None:
     lab = flags.lab_from(chosen)
     nouns = labelled_nouns(lab.world)
     if chosen.format == "json":
         priors = normalised(lab.world.priors)
-        print(
-            json.dumps(
-                {"noise": lab.world.noise, "priors": priors, "symbols": SYMBOLS, "nouns": nouns}
-            )
-        )
+        described = {"noise": lab.world.noise, "priors": priors, "symbols": SYMBOLS, "nouns": nouns}
+        print(json.dumps(described))
     elif chosen.format == "csv":
         print_records([{"noun": noun, **labels} for noun, labels in nouns.items()], "csv")
     else:
@@ -65,6 +63,5 @@ def print_pages(lab: Lab, format: str) -> None:
     ]
     section("Documents", paragraph(f"Formats: {shares}.", format), bullets(samples, format))
 
-    section(
-        "Models", bullets((describe_model(lab.model(recipe)) for recipe in (SMALL, LARGE)), format)
-    )
+    models = [about_model(lab.model(recipe)) for recipe in (SMALL, LARGE)]
+    section("Models", bullets([*models, *about_training(lab)], format))

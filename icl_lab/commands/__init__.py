@@ -1,0 +1,1 @@
+"""The subcommands of icl-world, one a file."""

@@ -1,0 +1,101 @@
+"""A run from the command line: from flags to printed tables, and from bad input to one line."""
+
+import argparse
+import gc
+import io
+import os
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from icl_lab import flags
+from icl_lab.output import Record, notice, print_records
+from icl_lab.report import Report
+from icl_lab.sweeps import sweep
+from icl_lab.tables import Table
+from icl_world import InputError
+
+
+def main(script: Mapping[str, Any], exercise: bool = False) -> None:
+    """Prints the tables among a script's globals. An exercise first poses its question."""
+    with plain_errors():
+        parser = flags.Parser(description=script.get("__doc__"))
+        add_flags(parser, tables_in(script))
+        chosen = parser.parse_args()
+        if exercise:
+            pose(script["__doc__"])
+        print_tables(chosen)
+
+
+def tables_in(script: Mapping[str, Any]) -> list[Table]:
+    return [value for value in script.values() if isinstance(value, Table)]
+
+
+def add_flags(parser: argparse.ArgumentParser, tables: Sequence[Table]) -> None:
+    flags.add(parser, *flags.SHARED)
+    parser.epilog = f"tables: {', '.join(table.name for table in tables)}"
+    parser.set_defaults(tables=tables, run=print_tables)
+
+
+def print_tables(chosen: argparse.Namespace) -> None:
+    lab, tables = flags.lab_from(chosen), flags.chosen_tables(chosen, chosen.tables)
+    flags.check_plot_folder(chosen.plot)
+    gc.freeze()  # or each collection among the many questions walks all of torch's objects too
+    reports = sweep(tables, lab, *chosen.sweep) if chosen.sweep else (t(lab) for t in tables)
+    print_reports(reports, chosen.format, chosen.plot, chosen.claims)
+
+
+def print_reports(
+    reports: Iterable[Report], format: str, plot_folder: Path | None, all_claims: bool = False
+) -> None:
+    """Text appears table by table; CSV and JSON appear whole or not at all."""
+    records: list[Record] = []
+    said: set[str] = set()  # models and notices are named once a run
+    for report in reports:
+        asides = report.notices
+        if format in ("text", "markdown"):
+            print(report.page(format, all_claims, known=said), end="\n\n", flush=True)
+        else:
+            records += report.records()
+            notes = [f"{report.table.name}: {note}" for note in report.results.notes]
+            asides = [*report.models, *notes, *asides]
+        for line in asides:
+            if line not in said:
+                notice(line)
+        said |= {*report.models, *asides}
+        if plot_folder and report.table.figure and report.results.cells:
+            path = plot_folder / f"{report.table.name}.png"
+            report.figure().savefig(path, dpi=100)
+            notice(f"wrote {path}")
+            if format == "markdown":
+                print(f"![{report.table.question}]({quote(path.as_posix(), '/:')})", end="\n\n")
+    if records:
+        print_records(records, format)
+
+
+def pose(question: str) -> None:
+    notice(question)
+    if sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
+        notice("Press Enter when you have a prediction.")
+        sys.stdin.readline()
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """What the user can put right ends in one line and a non-zero exit, not in a traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # users' words, on any console
+    try:
+        yield
+    except BrokenPipeError:  # as after `| head`: nobody is left to tell
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except (InputError, OSError) as error:
+        notice(f"error: {error}")
+        sys.exit(2)
+    except KeyboardInterrupt:
+        notice("interrupted; models that had finished training are kept")
+        sys.exit(130)
