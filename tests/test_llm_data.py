@@ -74,6 +74,15 @@ def test_the_encoding_is_found(read, encoding, texts):
 
 
 @pytest.mark.parametrize(
+    ("encoding", "labels"),
+    [("gbk", ["满意", "失望"]), ("big5", ["滿意", "失望"]), ("cp1251", ["хорошо", "плохо"])],
+)
+def test_english_texts_with_other_labels(read, encoding, labels):
+    rows = [(f"The parcel came after {days} days.", labels[days % 2]) for days in range(60)]
+    assert read("text,label\n" + "".join(f"{x},{y}\n" for x, y in rows), encoding) == rows
+
+
+@pytest.mark.parametrize(
     ("saved_as", "given", "text"),
     [("utf-8-sig", "utf-8-sig", "🌷"), ("utf-8-sig", "UTF8", "🌷"), ("cp1250", "cp1250", "Łódź")],
 )

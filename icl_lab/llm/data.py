@@ -61,8 +61,9 @@ def read_lines(path: Path, encoding: str) -> list[str]:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{path} is over {MAX_FILE_BYTES // 10**6} MB; keep a part of its rows")
     data = path.read_bytes()
-    if not encoding:
-        found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=ENCODINGS)
+    if not encoding:  # from the cells that tell, or English texts would drown out Chinese labels
+        cells = dict.fromkeys(cell for cell in re.split(rb"[\t\r\n,;]", data) if not cell.isascii())
+        found = chardet.detect(b"\n".join(cells), max_bytes=2**30, include_encodings=ENCODINGS)
         encoding = found["encoding"] or "utf-8"
     try:
         text = data.decode(encoding).removeprefix("\ufeff")
