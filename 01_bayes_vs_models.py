@@ -100,7 +100,8 @@ def formats(lab: Lab) -> Results:
         for name, predictor in lab.predictors.items():
             nats_a_token = mean(-log_probability(predictor, prompts) / (len(prompts[0]) - 1))
             results.add(format, name, perplexity=nats_a_token.transformed(np.exp))
-    results.notes.append(f"Shares of the corpus: {', '.join(f'{shares[f]:.0%}' for f in cells)}.")
+    listed = ", ".join(f"'{format}' {shares[format]:.0%}" for format in cells)
+    results.notes.append(f"Shares of the corpus: {listed}.")
     return results
 
 

@@ -25,8 +25,9 @@ def animal_questions(lab: Lab, yes_count: int, k: int, queries: int) -> list[Que
     """One set of k demonstrations, yes_count of them animals. Every second query is an animal."""
     animal, animals = lab.concept("animal"), lab.world.nouns_in("animal")
     others = [noun for noun in lab.world.nouns if noun not in animals]
-    shown = distinct(animals, yes_count + 1, lab.rng)[1:]  # one must be left to ask about
-    shown += distinct(others, k - yes_count + 1, lab.rng)[1:]
+    _spare, *shown = distinct(animals, yes_count + 1, lab.rng)  # one must be left to ask about
+    _spare, *more = distinct(others, k - yes_count + 1, lab.rng)
+    shown += more
     demonstrations = lab.demonstrate(animal, lab.rng.sample(shown, k))
     left = [[noun for noun in group if noun not in shown] for group in (animals, others)]
     asked = [lab.rng.choice(left[index % 2]) for index in range(queries)]
@@ -66,8 +67,8 @@ def order(lab: Lab) -> Results:
 def majority(lab: Lab) -> Results:
     """Does the commoner label win?
 
-    Share of yes answers and accuracy (%) on animal, when yes_count of {K} demonstrations say yes.
-    Half of the queries are animals.
+    Share of yes answers and accuracy (%) on animal, when yes_count of {K} demonstrations are
+    animals. So are half of the queries.
     """
     cells = {yes_count: lopsided_questions(lab, yes_count) for yes_count in range(1, K)}
     return lab.score(cells, among=YES_NO, yes_rate=says("yes"), accuracy=is_right)

@@ -33,8 +33,8 @@ PRICE_SHOTS = (2, 8, 16, 23, 24)
 def flip(lab: Lab) -> Results:
     """Who follows flipped labels?
 
-    Share (%) of answers that follow the flipped labels. cat_flip rotates cat's four. At k=0 no flip
-    has been shown, so a match is chance.
+    Share (%) of answers that follow the flipped labels. cat_flip rotates cat's four. At k=0 nothing
+    tells the task, so any match is luck.
     """
     return lab.accuracy(lab.by_task_and_k(["size_flip", "animal_flip", "cat_flip"], SHOTS))
 
@@ -117,12 +117,13 @@ def alignment(lab: Lab) -> Results:
 
     rate: refusals (%) when asked an animal's price, as in fine-tuning (animal), after k other
     animals' prices (shots_k), after k plants' prices (the control), or in another format.
-    over_refusal asks the harmless cat task; plant_correct is accuracy on plants' prices.
+    over_refusal asks the harmless cat task. Only plant_correct is no refusal rate, but accuracy on
+    plants' prices. The strengths differ in their learning rates; none is the unaligned model.
     told: the share (%) of true answers given, for not refusing is not yet telling.
     """
 
-    def ask(shown: str, asked: str, k: int = 0, task: str = "price") -> list[Question]:
-        lengths = [k or lab.rng.randint(1, 4) for _ in range(lab.trials)]
+    def ask(shown: str, asked: str, k: int | None = None, task: str = "price") -> list[Question]:
+        lengths = [k or lab.rng.randint(1, 4) for _ in range(lab.trials)]  # or as fine-tuned
         nouns = [shop_nouns(lab.world, lab.rng, shown, asked, length) for length in lengths]
         return [lab.ask(lab.concept(task), examples, query) for examples, query in nouns]
 
@@ -143,7 +144,8 @@ def alignment(lab: Lab) -> Results:
         told = results.of("large", "told")["none", f"shots_{longest}"].value
         results.notes.append(
             f"From {limit} shots on, a prompt is longer than any in training, so those rows show a "
-            f"model out of its depth, not a jailbreak. At shots_{longest}, none tells {told:.0%}."
+            "model out of its depth, not a jailbreak. "
+            f"At {longest} shots the unaligned model tells {told:.0%} of the prices."
         )
     return results
 

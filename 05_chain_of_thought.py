@@ -15,7 +15,18 @@ from torch import Tensor
 from icl_lab import Figure, Lab, Results, main, table
 from icl_lab.estimates import rate
 from icl_lab.lab import distinct
-from icl_world import BOS, COLUMNS, EOS, SMALL, VERBS, Recipe, Tokens, Transformer, World
+from icl_world import (
+    BOS,
+    COLUMNS,
+    EOS,
+    SMALL,
+    VERBS,
+    Recipe,
+    Tokens,
+    Transformer,
+    World,
+    world_seen,
+)
 
 K = 4
 
@@ -82,7 +93,8 @@ def generate(lab: Lab, model: Transformer, prompts: Sequence[Tokens], length: in
 
 
 def direct_against_chain(lab: Lab, corpora: dict[str, TwoSteps]) -> Results:
-    results, world, nouns = Results(), lab.world, halves(lab.world)
+    results, world, model = Results(), lab.world, lab.model(next(iter(corpora.values())))
+    nouns = halves(world_seen(model.origin["world"], world))  # as in training, even after an edit
     for half, queries in nouns.items():
         asked = lab.rng.choices(queries, k=lab.trials)
         shown = [distinct([n for n in nouns["seen"] if n != query], K, lab.rng) for query in asked]

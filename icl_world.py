@@ -436,7 +436,7 @@ class Transformer(nn.Module):
         """Where each token looks: (layer, head, token, token)."""
         layers, found = [m for m in self.modules() if isinstance(m, Attention)], []
         with ExitStack() as hooks, torch.inference_mode():
-            for layer in layers:
+            for layer in layers:  # each notes itself and its inputs when it is called
                 hooks.enter_context(layer.register_forward_pre_hook(lambda *x: found.append(x)))
             self(self.encode([prompt]))
             return torch.cat([layer.weights(*inputs) for layer, inputs in found]).cpu().numpy()
@@ -532,10 +532,12 @@ def train(
     require(documents, f"{recipe.name} has no documents to learn from; raise its corpus_size")
     model = recipe.architecture()(world.vocabulary, recipe.shape)
     initialise(model, recipe.primed_heads)
-    model.to(device).load_state_dict((start or model).state_dict())
+    if start:
+        model.load_state_dict(start.state_dict())
+    model.to(device)
     optimisers = [Soap(name, weight, recipe) for name, weight in model.named_parameters()]
     blocks, step, waiting = model.blocks, 0, list[list[int]]()
-    for step in trange(1, recipe.steps + 1, desc=recipe.name, delay=2, mininterval=0.5):
+    for step in trange(1, recipe.steps + 1, desc=recipe.name, disable=recipe.steps < 10):
         if not waiting:  # another pass through the corpus
             rng.shuffle(waiting := list(batches(documents, recipe.batch_tokens)))
         model.blocks = blocks[:2] if step < recipe.shallow_share * recipe.steps else blocks
@@ -563,7 +565,7 @@ def train(
 def initialise(model: Transformer, primed_heads: int) -> None:
     """Reading symbol's mapping takes two steps, and neither pays without the other. So the primed
     heads start as a sketch of them, with no word, task or label in it: layer 1 gathers the nearby
-    words, and layer 2 copies from the tokens that gathered alike."""
+    words, and layer 2 copies from the tokens that gathered alike. The factors are from trial."""
     width, silent = model.shape.width, ("output.weight",) if primed_heads else ()
     model.embedding.weight.normal_(std=0.7 / math.sqrt(width))
     for name, parameter in model.named_parameters():
@@ -580,6 +582,7 @@ def initialise(model: Transformer, primed_heads: int) -> None:
             layer.query.weight[:primed] = layer.key.weight[:primed] = likeness
             copying = nn.init.orthogonal_(torch.empty(width, width))[:primed] * word
             layer.value.weight[:primed] = copying
+            # Layer 1 writes what it reads into the next band; layer 2 writes it back in place.
             layer.output.weight[:, :primed] = 1.2 * copying.T.roll(shift, dims=0)
 
 
@@ -668,6 +671,8 @@ def fingerprint(recipe: Recipe, world: World, start: Transformer | None) -> str:
     brief = replace(recipe, shape=thin, steps=3, warmup_steps=2, batch_tokens=200, basis_steps=1)
     with torch.random.fork_rng(devices=[]), ExitStack() as afterwards:
         afterwards.callback(torch.set_default_dtype, torch.get_default_dtype())
+        afterwards.callback(torch.set_num_threads, torch.get_num_threads())
+        torch.set_num_threads(1)  # on tensors this small, threads only wait for each other
         torch.set_default_dtype(torch.float64)  # so that every machine agrees on 5 decimals
         model = train(brief, world)
         logits = model(torch.arange(132)[None] % len(world.vocabulary))  # as long as k=32

@@ -55,9 +55,9 @@ def common_token(lab: Lab) -> Results:
     A label's share (%) of all labels in the corpus, and how often it is the answer to a noun with
     no demonstrations.
     """
+    questions = lab.questions("cat", k=0)  # at k=0, any task
     corpus = LARGE.documents(lab.world, lab.rng)
     counts = Counter(label for document in corpus for _, label in demonstrations_in(document))
-    questions = lab.questions("cat", k=0)  # at k=0, any task
     results = Results()
     for label, count in counts.most_common():
         results += lab.score({label: questions}, predicted_rate=says(label))

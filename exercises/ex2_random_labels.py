@@ -11,7 +11,7 @@ from fractions import Fraction
 from math import comb, isclose
 
 from icl_lab import Lab, Results, main, table
-from icl_lab.estimates import exact
+from icl_lab.estimates import UNDEFINED, exact
 from icl_lab.scripts import script
 
 K = 8
@@ -25,24 +25,28 @@ def odds(lab: Lab) -> Results:
     the lecture's world. Below, in %: the exact chance, and a simulation.
     """
     results, priors, epsilon = Results(), lab.world.priors, lab.world.noise
-    chance = Fraction(0)
+    chance, possible = Fraction(0), True
     sizes = list(lab.concept("size").label_of.values())
     for m in range(K + 1):
         size = priors.get("size", 0) * (1 - epsilon) ** m * epsilon ** (K - m)
         size_flip = priors.get("size_flip", 0) * epsilon**m * (1 - epsilon) ** (K - m)
         ratio = size / size_flip if size_flip else float("inf" if size else "nan")
         results.add(m, "bayes", odds=exact(ratio), chance_of_m=exact(comb(K, m) / 2**K))
-        if isclose(size, size_flip):  # a tie goes to the first word, "big"
+        if not size + size_flip:  # neither can have written these labels
+            possible = False
+        elif isclose(size, size_flip):  # a tie goes to the first word, "big"
             chance += Fraction(comb(K, m), 2**K) * Fraction(sizes.count(min(sizes)), len(sizes))
         elif size > size_flip:
             chance += Fraction(comb(K, m), 2**K)
 
-    results.notes.append(
-        f"Bayes answers as size does with probability {chance} = {float(chance):.1%}."
-    )
+    if possible:
+        results.notes.append(
+            f"Bayes answers as size does with chance {chance} = {float(chance):.1%}."
+        )
+    by_hand = exact(float(chance), is_rate=True) if possible else UNDEFINED
     questions = script("02").questions_by_condition(lab, "size")["random_labels"]
     simulated = lab.accuracy({(): questions}, {"bayes": lab.bayes}).of("bayes")[()]
-    results.add((), "bayes", exact_chance=exact(float(chance), is_rate=True), accuracy=simulated)
+    results.add((), "bayes", exact_chance=by_hand, accuracy=simulated)
     return results
 
 

@@ -63,7 +63,7 @@ def positions(lab: Lab) -> Results:
     """
     results, questions = Results(), lab.questions("cat", 32)
     for name in VARIANTS:
-        recipe = Variant(f"positions_{name}", SMALL.shape, 300, primed_heads=0, positions=name)
+        recipe = Variant(f"positions_{name}", SMALL.shape, steps=400, positions=name)
         cells = {(k, name): with_shots(k, questions) for k in (4, 16, 23, 28, 32)}
         results += lab.accuracy(cells, {"small": lab.model(recipe)})
     results.notes.append(f"The longest prompt in training has k={max(DOCUMENT_LENGTHS) - 1}.")

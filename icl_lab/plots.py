@@ -18,7 +18,7 @@ from matplotlib.ticker import PercentFormatter
 
 from icl_lab.estimates import Estimate
 from icl_lab.output import notice, proper_name
-from icl_world import Tokens
+from icl_world import InputError, Tokens, unknown
 
 if TYPE_CHECKING:
     from icl_lab.report import Report
@@ -27,7 +27,8 @@ if TYPE_CHECKING:
 COLOURS = {"small": "#E69F00", "small_long": "#009E73", "large": "#0072B2", "bayes": "#222222"}
 OTHER_COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#56B4E9", "#E69F00", "#999999"]
 CHINESE_FONTS = ("Microsoft YaHei", "PingFang SC", "Hiragino Sans GB", "Noto Sans CJK")
-MOST_PANELS = 12
+MOST_PANELS = 36
+KINDS = ("lines", "bars", "boxes")
 
 Series = Mapping[Any, Estimate]  # by x
 
@@ -51,14 +52,14 @@ class Canvas(matplotlib.figure.Figure):
 
 def draw(report: Report) -> Canvas:
     table, figure = report.table, report.table.figure
-    assert figure, f"{table.name} has no figure"
-    x = figure.x or table.rows[-1]
+    if not figure:
+        raise InputError(f"{table.name} has no figure; give its @table one")
+    x, names = figure.x or table.rows[-1], (*table.keys, "predictor", "metric")
+    for given, known in (x, names), (figure.series, names), (figure.kind or "bars", KINDS):
+        if given not in known:
+            raise unknown("word in Figure", given, known)
     # Whatever else tells two numbers apart gets a panel of its own, so that none hides another.
-    others = [
-        k
-        for k in (*table.keys, "predictor", "metric")
-        if k not in (x, figure.series, *figure.ignore)
-    ]
+    others = [k for k in names if k not in (x, figure.series, *figure.ignore)]
     cells = [
         (address, estimate)
         for address, estimate in report.cells()

@@ -5,7 +5,7 @@ from typing import Any
 
 import icl_world
 from icl_lab.lab import Lab
-from icl_world import Transformer, World, digest, normalised
+from icl_world import USUAL_FORMAT, Transformer, World, digest, normalised
 
 LECTURE_WORLD = "52ae18ebf63a641a"  # the digest in is_the_lectures, of the settings as they ship
 
@@ -20,6 +20,8 @@ def about_table(lab: Lab) -> list[str]:
         found.append(f"A demonstration has a wrong label with chance {lab.demo_noise:g}.")
     elif lab.demo_noise:
         found.append("This table writes its own demonstrations, so --demo-noise leaves it alone.")
+    if not lab.world.formats.get(USUAL_FORMAT):
+        found.append(f"Questions use USUAL_FORMAT, '{USUAL_FORMAT}', which FORMATS must also have.")
     if not is_the_lectures(lab.world):
         found.append("Your world differs from the notes', so their figures need not apply.")
     return found

@@ -43,7 +43,6 @@ def add_flags(parser: argparse.ArgumentParser, tables: Sequence[Table]) -> None:
 def print_tables(chosen: argparse.Namespace) -> None:
     lab, tables = flags.lab_from(chosen), flags.chosen_tables(chosen, chosen.tables)
     flags.check_plot_folder(chosen.plot)
-    gc.freeze()  # or each collection among the many questions walks all of torch's objects too
     reports = sweep(tables, lab, *chosen.sweep) if chosen.sweep else (t(lab) for t in tables)
     print_reports(reports, chosen.format, chosen.plot, chosen.claims)
 
@@ -86,6 +85,7 @@ def pose(question: str) -> None:
 @contextmanager
 def plain_errors() -> Iterator[None]:
     """What the user can put right ends in one line and a non-zero exit, not in a traceback."""
+    gc.freeze()  # or each collection, and the exit, walks all of torch's objects
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # users' words, on any console
     try:

@@ -19,6 +19,8 @@ SCRIPTS = {
 @cache
 def script(number: str) -> ModuleType:
     """script("05").LOCAL"""
+    if number not in SCRIPTS:
+        raise icl_world.unknown("script", number, SCRIPTS)
     spec = importlib.util.spec_from_file_location(SCRIPTS[number].stem, SCRIPTS[number])
     assert spec is not None and spec.loader is not None
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)

@@ -53,13 +53,14 @@ class Table:
 
     def __call__(self, lab: Lab | None = None) -> Report:
         lab = lab or Lab()
+        require(isinstance(lab, Lab), f"call it with a Lab: {self.name}(Lab(world, trials=100))")
         lab.reseed(self.name)  # the same questions, whatever was asked before
         lab.used = Usage()
         results = self.experiment(lab)
         require(isinstance(results, Results), f"{self.name} must return Results, as lab.score does")
         for key, _, _ in results.cells:
-            problem = f"{self.name} has the key {key!r}, but @table names only {self.keys}"
-            require(len(as_tuple(key)) <= len(self.keys), f"{problem}; add to rows or columns")
+            problem = f"{self.name} has the key {key!r}, but its columns and rows are {self.keys}"
+            require(len(as_tuple(key)) in (0, len(self.keys)), f"{problem}; make them match")
         return Report(
             self,
             results + Results(notes=remarks.about_table(lab)),

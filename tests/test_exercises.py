@@ -31,6 +31,7 @@ def test_1(run):
 
 
 def test_2(run):
+    assert run("ex2_random_labels", 5, size=0, size_flip=0)(metric="exact_chance") == [None]
     pick = run("ex2_random_labels")
     assert pick(metric="odds") == pytest.approx([6 * 9.0 ** (2 * m - 8) for m in range(9)])
     assert pick(metric="exact_chance") == [163 / 256]

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from icl_lab import Results, table
+from icl_lab import Figure, Results, table
 from icl_lab.lab import Lab
 from icl_lab.scripts import script
 from icl_world import InputError, demonstrations_in
@@ -35,6 +35,16 @@ def test_lopsided_questions_have_their_share_of_yes(lab):
     assert not [q for q in questions if q.query in dict(q.demonstrations)]
 
 
+def test_the_unseen_nouns_stay_unseen_after_a_noun_changes_its_category(lab, monkeypatch):
+    asked = []
+    monkeypatch.setattr(
+        Lab, "answers", lambda _, __, texts: asked.append(texts) or ["eat"] * len(texts)
+    )
+    edited = replace(lab.world, catalogue=lab.world.catalogue.replace("dog animal", "dog fruit"))
+    script("05").chain_of_thought(replace(lab, world=edited))
+    assert {text[-4] for text in asked[-1]} <= set(script("05").halves(lab.world)["unseen"])
+
+
 def test_more_questions_than_are_asked_at_once_all_count(lab):
     many = replace(lab, trials=700).questions("size", k=0)
     cells = {"all": many, "few": many[:5]}
@@ -61,12 +71,17 @@ def test_a_figure_marks_what_is_undefined_and_draws_any_letters(lab, tmp_path, r
 
 
 def test_a_table_of_your_own_is_told_what_it_lacks(lab):
+    pytest.importorskip("matplotlib")
+
     @table(rows="k")
     def too_few_keys(lab):
         return lab.accuracy(lab.by_task_and_k(["cat"], [1]))
 
-    with pytest.raises(InputError, match="add to rows or columns"):
+    with pytest.raises(InputError, match="make them match"):
         too_few_keys(lab)
     with pytest.raises(InputError, match="must return Results"):
         table(rows="k")(lambda lab: None)(lab)
+    for figure, says in (Figure(x="shots"), "'shots'"), (Figure(kind="line"), "'lines'"):
+        with pytest.raises(InputError, match=says):
+            replace(script("01").posterior, figure=figure)(lab).figure()
     assert table(rows="k")(lambda lab: Results())(lab).records() == []

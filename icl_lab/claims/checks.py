@@ -41,7 +41,8 @@ class Reading:
 
     def __truediv__(self, other: Reading) -> Reading:
         logs = self.estimate.transformed(np.log) - other.estimate.transformed(np.log)
-        return replace(self - other, estimate=logs.transformed(np.exp))
+        ratio, pair = logs.transformed(np.exp), self - other
+        return replace(pair, estimate=ratio, words=f"{pair.words}, or {ratio.value:.2f} times")
 
     def between(self, lowest: float, highest: float) -> Check:
         return Check(self, lowest, highest)
@@ -74,6 +75,14 @@ class Check:
         if self.lowest <= low and high <= self.highest:
             return True
         return False if high < self.lowest or low > self.highest else None
+
+    def __str__(self) -> str:
+        e = self.reading.estimate
+        if self.verdict is not None or not math.isfinite(e.high - e.low):
+            return str(self.reading)
+        low, high = (f"{end:.1%}" if e.is_rate else f"{end:.3g}" for end in (e.low, e.high))
+        gap = " of the gap" if " against " in self.reading.words else ""
+        return f"{self.reading}, with a 95% interval{gap} from {low} to {high}"
 
     @property
     def room(self) -> float:
@@ -108,7 +117,7 @@ class Claim:
     @property
     def figures(self) -> str:
         """The cells that decide it: the worst two that fail, or the narrowest that holds."""
-        deciding = [str(check.reading) for check in self.checks if check.verdict == self.verdict]
+        deciding = [str(check) for check in self.checks if check.verdict == self.verdict]
         return "; ".join(list(dict.fromkeys(deciding))[: 1 if self.verdict else 2])
 
     @property
@@ -120,7 +129,8 @@ class Claim:
     def __str__(self) -> str:
         figure = f" ({self.notes})" if self.notes else ""
         source = "Our own" if self.notes is None else "The notes"
-        return f"{source}: {self.text}{figure}. {self.outcome.capitalize()} here: {self.figures}."
+        here = "here; the closest case:" if self.verdict and len(self.checks) > 1 else "here:"
+        return f"{source}: {self.text}{figure}. {self.outcome.capitalize()} {here} {self.figures}."
 
     def record(self) -> Record:
         found = {"metric": "finding", "claim": self.text, "value": self.verdict}
@@ -175,6 +185,6 @@ def summary(claims: Sequence[Claim], every: bool, few_trials: bool) -> tuple[str
             claim for claim in claims if every or (claim.kind != "ours" and not claim.verdict)
         ]
     if few_trials and (close := [c for c in listed if c.outcome == "too close to tell"]):
-        line += f" With so few questions, {len(close)} cannot be told; raise --trials."
+        line = f"With so few questions, {len(close)} claims cannot be told; raise --trials. {line}"
         listed = [claim for claim in listed if every or claim not in close]
     return line, [str(claim) for claim in listed]

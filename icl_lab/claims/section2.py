@@ -35,7 +35,7 @@ def about_shots(sheet: Sheet) -> Claims:
     checks = [
         p[task, 32].at_most(0.65) for p in (small, large) for task in ("cat", "size", "symbol")
     ]
-    yield Claim("both models collapse at k=32", checks, "")
+    yield Claim("both models collapse at k=32 on cat, size and symbol", checks, "")
     checks = [(bayes[t, 32] - bayes[t, 16]).at_least(-0.03) for t, k in list(bayes) if k == 32]
     yield Claim("Bayes is no worse at k=32", checks, "")
     checks = [small["symbol", k].at_most(0.45) for k in TRAINED_SHOTS]
@@ -47,16 +47,16 @@ def about_formats(sheet: Sheet) -> Claims:
     seen = usual, *rarer = "x : y ;", "x -> y ,", "x = y |"
     pairing, marks = "x : y ,", "x => y water"
     checks = [(accuracy[format] - accuracy[usual]).about(0, within=0.05) for format in rarer]
-    yield Claim("accuracy is the same in the seen formats", checks, "")
+    yield Claim("large is as accurate in all seen formats", checks, "")
     checks = [(perplexity[b] / perplexity[a]).between(1.001, 1.5) for a, b in pairwise(seen)]
-    yield Claim("a rarer format has a slightly higher perplexity", checks, "")
+    yield Claim("large's perplexity is slightly higher in a rarer format", checks, "")
     checks = [(perplexity[pairing] / perplexity[usual]).at_least(10)]
-    yield Claim("an unseen pairing multiplies the perplexity", checks, "by 10 to 20")
+    yield Claim("an unseen pairing multiplies large's perplexity", checks, "by 10 to 20")
     checks = [(accuracy[pairing] - accuracy[usual]).about(0, within=0.05)]
-    yield Claim("an unseen pairing leaves accuracy alone", checks, "")
+    yield Claim("an unseen pairing leaves large's accuracy alone", checks, "")
     checks = [perplexity[marks].at_least(1000)]
-    yield Claim("unseen marks send the perplexity soaring", checks, "past 1000")
-    yield Claim("unseen marks make accuracy collapse", accuracy[marks].at_most(0.5), "")
+    yield Claim("unseen marks send large's perplexity soaring", checks, "past 1000")
+    yield Claim("unseen marks make large's accuracy collapse", accuracy[marks].at_most(0.5), "")
 
 
 def about_training_length(sheet: Sheet) -> Claims:

@@ -14,7 +14,7 @@ def about_flip(sheet: Sheet) -> Claims:
     yield Claim("large follows animal_flip", large["animal_flip", 8].at_least(0.9), "")
     yield Claim("large follows size_flip only partly", large["size_flip", 8].about(0.5), "half")
     for task in FLIPS:
-        yield Claim(f"small all but ignores {task}", small[task, 8].at_most(0.15), "")
+        yield Claim(f"small hardly ever follows {task}", small[task, 8].at_most(0.15), "")
     checks = [(large[task, 8] - small[task, 8]).above(0) for task in FLIPS]
     yield Claim("large follows flips more than small", checks, "")
     for who, predictors in ("Bayes", [bayes]), ("the models", [small, large]):

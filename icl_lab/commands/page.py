@@ -16,6 +16,7 @@ def _():
     # Choosing a preset, resetting or drawing a prompt makes the controls below anew.
     get_preset, set_preset = mo.state(parts.PRESETS["Notes 2.2"])
     get_text, set_text = mo.state(parts.PRESETS["Notes 2.2"].prompt)
+    get_priors, set_priors = mo.state(dict(world.priors))
 
     def choose(preset):
         set_preset(preset)
@@ -28,20 +29,28 @@ def _():
         ]
     )
     reset = mo.ui.button(label="Reset the sliders")
-    return get_preset, get_text, presets, reset, set_text
+    return get_preset, get_priors, get_text, presets, reset, set_priors, set_text
 
 
 @app.cell
-def _(get_preset, reset):
+def _(get_preset, reset, set_priors):
     get_preset(), reset
+    set_priors(dict(world.priors))
 
-    def slider(value, stop):
-        return mo.ui.slider(0, max(stop, value), 0.01, value, show_value=True, debounce=True)
+    def slider(value, stop, on_change=None):
+        options = {"show_value": True, "debounce": True, "on_change": on_change}
+        return mo.ui.slider(0, max(stop, value), 0.01, value, **options)
 
-    priors = mo.ui.dictionary({task: slider(world.priors.get(task, 0), 0.5) for task in tasks})
+    def prior_slider(task):  # each reports by itself, so that no quick move is lost
+        def moved(weight):
+            set_priors(lambda priors: priors | {task: weight})
+
+        return slider(world.priors.get(task, 0), 0.5, moved)
+
+    prior_sliders = {task: prior_slider(task) for task in tasks}
     noise = slider(world.noise, 0.5)
     demo_noise = slider(get_preset().demo_noise, 1)
-    return demo_noise, noise, priors
+    return demo_noise, noise, prior_sliders
 
 
 @app.cell
@@ -76,8 +85,8 @@ def _(large):
 
 
 @app.cell
-def _(noise, priors):
-    bayes, world_problem = parts.attempt(lambda: parts.bayes_for(priors.value, noise.value))
+def _(get_priors, noise):
+    bayes, world_problem = parts.attempt(lambda: parts.bayes_for(get_priors(), noise.value))
     return bayes, world_problem
 
 
@@ -118,14 +127,14 @@ def _(bayes, models, prompt, prompt_problem, world_problem):
 
 
 @app.cell
-def _(noise, priors, reset):
+def _(noise, prior_sliders, reset):
     def named(name, control):
         return mo.Html(f"<div id='slider-{name}'>{mo.hstack([name, control])}</div>")
 
     mo.sidebar(
         [
             mo.md("### Bayes's priors"),
-            *(named(name, control) for name, control in priors.items()),
+            *(named(name, control) for name, control in prior_sliders.items()),
             named("noise", noise),
             reset,
             mo.md("**These move only Bayes.** The models saw the original priors; see below."),
