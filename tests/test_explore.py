@@ -34,9 +34,11 @@ def page(clone):
             page.on("request", lambda request: requested.append(request.url))
             page.goto(address)
             yield page
+            server.terminate()
+            assert "Traceback" not in server.communicate(timeout=60)[1]  # with the tab still open
     finally:
         server.kill()
-        server.communicate()
+        server.wait()
     assert [url for url in requested if not url.startswith((address, "data:", "blob:"))] == []
 
 

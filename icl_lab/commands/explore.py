@@ -1,5 +1,6 @@
 """Serve a live page with sliders for the priors, to this computer only."""
 
+import os
 import socket
 import webbrowser
 from argparse import Namespace
@@ -33,4 +34,9 @@ def main(chosen: Namespace) -> None:
     notice(f"The page is at {address} (Ctrl-C stops it). To edit it: marimo edit {page}")
     if not chosen.headless:
         webbrowser.open(address)
-    uvicorn.Server(uvicorn.Config(app, log_level="warning")).run(sockets=[listener])
+
+    class Server(uvicorn.Server):
+        def handle_exit(self, sig: int, frame: object) -> None:
+            os._exit(0)  # nothing needs saving, and an open tab would keep its thread alive
+
+    Server(uvicorn.Config(app, log_level="warning")).run(sockets=[listener])

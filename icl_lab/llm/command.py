@@ -103,8 +103,7 @@ def main(chosen: argparse.Namespace) -> None:
     name, url = chosen.model or DEFAULT_MODEL, chosen.endpoint
     study.scorer = Endpoint(url, name, chosen.top_k) if url else LocalModel(name, chosen.device)
     study.check(trials)
-    print_reports(
-        (Report(table, table.experiment(study)) for table in tables), chosen.format, chosen.plot
-    )
+    reports = (Report(table, table.experiment(study)) for table in tables)
+    print_reports(reports, chosen.format, chosen.plot)
     if isinstance(study.scorer, Endpoint) and study.scorer.recovered:
         notice(study.scorer.summary())

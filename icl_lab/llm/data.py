@@ -57,7 +57,7 @@ def read_rows(path: Path, columns: Mapping[str, str] = COLUMNS, encoding: str = 
 
 def read_lines(path: Path, encoding: str) -> list[str]:
     if not path.is_file() or path.suffix.lower() in (".xlsx", ".xls", ".ods", ".parquet"):
-        raise InputError(f"{path} is missing or is not a text file; give CSV, TSV or JSON Lines")
+        raise InputError(f"{path} is missing or not text; give a file saved as CSV, TSV or JSONL")
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{path} is over {MAX_FILE_BYTES // 10**6} MB; keep a part of its rows")
     data = path.read_bytes()
