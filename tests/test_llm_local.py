@@ -162,7 +162,7 @@ def wrap_as_a_sentence_transformer(folder):
 @pytest.mark.parametrize(
     ("kind", "damage", "says"),
     [
-        ("llama", rename_weights, "lacks 21 of its weights"),
+        ("llama", rename_weights, "lacks weights such as lm_head"),
         ("llama", drop_a_weight, "layers.1.mlp.up_proj"),
         ("llama", fill_with_nan, "NaN"),
         ("llama", truncate, "cannot load the weights"),

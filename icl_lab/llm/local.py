@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import takewhile
+from pathlib import Path
 from typing import Any
 
+import huggingface_hub as hub
 import numpy as np
 import torch
 import transformers
@@ -15,6 +18,7 @@ from icl_lab.llm.template import Encoder, label_tokens
 from icl_world import InputError
 
 TOKENS_AT_ONCE = 256  # fewer leave the processor waiting for weights; more make attention slow
+MIRROR = "check your connection, or set HF_ENDPOINT to a mirror"
 
 
 class LocalModel:
@@ -90,33 +94,45 @@ class LocalModel:
 def load(name: str) -> tuple[Any, Any]:
     """The tokenizer and the model. Refuses a checkpoint whose scores would mean nothing."""
     transformers.logging.set_verbosity_error()
-    config = load_part(transformers.AutoConfig, name, "config.json")
+    offline = not Path(name).is_dir() and hub_is_silent(name)
+
+    def load_part(loader: Any, part: str, **more: Any) -> Any:
+        try:
+            return loader.from_pretrained(
+                name, local_files_only=offline, trust_remote_code=False, **more
+            )
+        except Exception as error:  # each file format's reader has errors of its own
+            cause = str(error).strip().partition("\n")[0][:160]
+        if offline:
+            raise InputError(f"cannot reach {hub.constants.ENDPOINT} to download {name}; {MIRROR}")
+        raise InputError(
+            f"cannot load the {part} of {name} ({cause}); give --model a causal model's name on "
+            f"huggingface.co, or a folder with all its files. If a download failed, {MIRROR}"
+        )
+
+    config = load_part(transformers.AutoConfig, "config.json")
     kind = (config.architectures or ["ForCausalLM"])[0]
-    if transformers.utils.has_file(name, "modules.json"):  # whatever its configuration says
-        kind = "sentence-embedding model"
+    with suppress(Exception):  # a causal model has no such file
+        if transformers.utils.cached_file(name, "modules.json", local_files_only=offline):
+            kind = "sentence-embedding model"
     if config.is_encoder_decoder or not re.search("CausalLM|LMHead|ConditionalGeneration", kind):
         raise InputError(f"{name} is a {kind}, with no next-token head; use a causal --model")
     if getattr(config, "quantization_config", None):
         raise InputError(f"{name} is quantised; use its full weights, or serve it for --endpoint")
-    tokenizer = load_part(transformers.AutoTokenizer, name, "tokenizer")
+    tokenizer = load_part(transformers.AutoTokenizer, "tokenizer")
+    options = {"dtype": torch.float32, "output_loading_info": True}
+    model, report = load_part(transformers.AutoModelForCausalLM, "weights", **options)
     if tokenizer.encode("a") == tokenizer.encode("b"):  # with no files, it may load empty
         raise InputError(f"{name} has no tokenizer; save the tokenizer's files beside the weights")
-    options = {"dtype": torch.float32, "output_loading_info": True}
-    model, report = load_part(transformers.AutoModelForCausalLM, name, "weights", **options)
     if missing := sorted(report["missing_keys"]):  # transformers fills them with random numbers
-        raise InputError(
-            f"{name} lacks {len(missing)} of its weights, such as {missing[0]}; "
-            "give --model a complete causal language model"
-        )
+        raise InputError(f"{name} lacks weights such as {missing[0]}; give a complete --model")
     return tokenizer, model.eval()
 
 
-def load_part(loader: Any, name: str, part: str, **options: Any) -> Any:
+def hub_is_silent(name: str) -> bool:
+    """Asks once. transformers would retry for minutes, even if the model is already downloaded."""
     try:
-        return loader.from_pretrained(name, trust_remote_code=False, **options)
-    except Exception as error:  # each file format's reader has errors of its own
-        cause = str(error).strip().partition("\n")[0][:160]
-        raise InputError(
-            f"cannot load the {part} of {name} ({cause}); give --model a causal model's name on "
-            "huggingface.co, or a folder with all its files intact"
-        ) from None
+        hub.file_exists(name, "config.json")
+    except Exception as error:  # the network's errors differ with the version of huggingface_hub
+        return not isinstance(error, hub.errors.HfHubHTTPError | hub.errors.HFValidationError)
+    return False
