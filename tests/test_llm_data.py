@@ -65,6 +65,7 @@ def test_a_file_as_users_save_it(read, text, encoding):
         ("gbk", ["花开得很好", "种子没发芽", "送货很快"]),
         ("big5", ["花開得很好", "種子沒有發芽", "送貨很快"]),
         ("cp932", ["花がきれいに咲いた", "種が古かった", "配達が早い"]),
+        ("cp949", ["장미가 아름답게 피었어요", "씨앗이 싹트지 않았어요", "배달이 빨라요"]),
         ("cp1251", ["Розы прекрасные", "Семена не взошли"]),
     ],
 )
@@ -73,9 +74,51 @@ def test_the_encoding_is_found(read, encoding, texts):
     assert read(content, encoding) == [(text, "a") for text in texts]
 
 
+def test_a_guess_is_announced_with_a_cell(read, capsys):
+    text = "text,label\n玫瑰花开得很好,a\n种子没发芽,b\n"
+    read(text, "gbk")
+    assert re.search("rows.csv is GB18030.*'种子没发芽'.*--encoding", capsys.readouterr().err)
+    read(text, "gbk", encoding="gbk")
+    for encoding in "utf-8", "utf-8-sig", "utf-16":
+        read(text, encoding)
+    assert capsys.readouterr().err == ""
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "このバラはとてもきれいです,a\nたねはまだです,b".encode("cp932"),  # too little to go by
+        "这包种子的价格是五?太贵了,a".encode("gbk").replace(
+            b"?", b"\x80"
+        ),  # only Windows has this €
+    ],
+    ids=["cp932", "cp936"],
+)
+def test_a_guess_that_gives_nonsense_is_refused(tmp_path, row):
+    (tmp_path / "rows.csv").write_bytes(b"text,label\n" + row)
+    with pytest.raises(InputError, match=r"guessed .* a cell reads .*CSV UTF-8.*--encoding"):
+        read_rows(tmp_path / "rows.csv")
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("rows.csv", 'label,text\n1,a\n0,\n1," "\n0,b\n1\n'),
+        (
+            "rows.jsonl",
+            '{"text": "a", "label": 1}\n\n{"text": "", "label": 0}\n{"text": null, "label": 1}\n'
+            '{"text": "b", "label": 0}\n{"label": 1}\n',
+        ),
+    ],
+)
+def test_rows_with_no_text_are_skipped_and_counted(read, capsys, name, text):
+    assert read(text, name=name) == [("a", "1"), ("b", "0")]
+    assert f"no text: 3 (first: {name} line 3)" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     ("encoding", "labels"),
-    [("gbk", ["满意", "失望"]), ("big5", ["滿意", "失望"]), ("cp1251", ["хорошо", "плохо"])],
+    [("gbk", ["正面", "负面"]), ("big5", ["滿意", "失望"]), ("cp1251", ["хорошо", "плохо"])],
 )
 def test_english_texts_with_other_labels(read, encoding, labels):
     rows = [(f"The parcel came after {days} days.", labels[days % 2]) for days in range(60)]
@@ -152,6 +195,7 @@ def test_the_answer_cannot_be_put_into_the_question(read):
     [
         ("sentence,label\na,b\n", "no column 'text'.*--text-column"),
         ("text,label\n", "no rows"),
+        ("text,label\n,a\n,b\n", "no rows with text"),
         ("text,label\ngood, really,yes\n", "line 2.* more cells"),
         ("title\ntext,label\na,b\ngood,\n", "line 4 has no label"),
         ('text,label\na,b\n"open,yes\nc,d\n', "line 3.*quotes"),

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import chardet
 
+from icl_lab.output import notice
 from icl_world import InputError, unknown
 
 MAX_FILE_BYTES = 200_000_000
@@ -20,7 +21,9 @@ MAX_CLASSES = 500
 COLUMNS = {"text": "text", "label": "label"}
 HEADER_WITHIN = 50  # lines; a title may stand above it
 # What spreadsheets write. Given every encoding to choose from, chardet misreads short files.
-ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "gbk", "big5", "cp932")
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "gbk", "big5", "cp932", "cp949")
+LEAST_CONFIDENCE = 0.005  # chardet gives less to nonsense, and more to a few real words
+RESAVE = "save it as CSV UTF-8, or give --encoding, such as gbk, big5, cp932 or cp949"
 
 Records = Iterator[tuple[int, dict[str, str]]]  # each row's line number, and its cells by column
 
@@ -40,18 +43,26 @@ def folded(text: str) -> str:
 
 def read_rows(path: Path, columns: Mapping[str, str] = COLUMNS, encoding: str = "") -> list[Row]:
     """`columns` names the column for each of the template's fields, and for "label"."""
-    wanted, lines, rows = list(map(folded, columns.values())), read_lines(path, encoding), []
+    wanted = list(map(folded, columns.values()))
+    lines = read_lines(path, encoding)
+    rows, skipped = [], []
     if wanted.count(folded(columns["label"])) > 1:
         raise InputError(f"{columns['label']!r} holds the answers; show it only as {{label}}")
     is_json = path.suffix.lower() in (".jsonl", ".ndjson", ".json")
     for line, cells in json_records(path, lines) if is_json else csv_records(path, lines, wanted):
         place = f"{path.name} line {line}"
-        if empty := [name for name in wanted if not cells.get(name)]:
-            raise InputError(f"{place} has no {empty[0]}; fill it in, or check the column's name")
-        texts = {field: cells[name] for field, name in zip(columns, wanted, strict=True)}
-        rows.append(Row(label=texts.pop("label"), texts=texts, place=place))
+        texts = {field: cells.get(name, "") for field, name in zip(columns, wanted, strict=True)}
+        label = texts.pop("label")
+        if not all(texts.values()):
+            skipped.append(place)
+        elif not label:
+            raise InputError(f"{place} has no label; fill it in, or check --label-column")
+        else:
+            rows.append(Row(texts, label, place))
     if not rows:
-        raise InputError(f"{path} has no rows; add some")
+        raise InputError(f"{path} has no rows with text; add some, or check the columns' names")
+    if skipped:
+        notice(f"Rows skipped because they have no text: {len(skipped)} (first: {skipped[0]}).")
     return rows
 
 
@@ -61,15 +72,28 @@ def read_lines(path: Path, encoding: str) -> list[str]:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{path} is over {MAX_FILE_BYTES // 10**6} MB; keep a part of its rows")
     data = path.read_bytes()
-    if not encoding:  # from the cells that tell, or English texts would drown out Chinese labels
-        cells = dict.fromkeys(cell for cell in re.split(rb"[\t\r\n,;]", data) if not cell.isascii())
-        found = chardet.detect(b"\n".join(cells), max_bytes=2**30, include_encodings=ENCODINGS)
-        encoding = found["encoding"] or "utf-8"
+    encoding = encoding or guess_encoding(path, data)
     try:
         text = data.decode(encoding).removeprefix("\ufeff")
     except (UnicodeError, LookupError):
-        raise InputError(f"{path} is not {encoding} text; check --encoding, or use UTF-8") from None
+        raise InputError(f"{path} is not {encoding} text; save it as CSV UTF-8") from None
     return io.StringIO(text, newline=None).readlines()  # CRLF, in quotes too, becomes LF
+
+
+def guess_encoding(path: Path, data: bytes) -> str:
+    """Looks only at the cells that are not ASCII, or English texts would hide Chinese labels."""
+    cells = dict.fromkeys(cell for cell in re.split(rb"[\t\r\n,;]", data) if not cell.isascii())
+    found = chardet.detect(
+        b"\n".join(cells), max_bytes=2**30, include_encodings=ENCODINGS, no_match_encoding=None
+    )
+    encoding = found["encoding"] or "ASCII"
+    if not encoding.lower().startswith("utf"):
+        cell = min(cells, key=len).decode(encoding, errors="replace")[:40]
+        guess = f"guessed that {path.name} is {encoding}, where a cell reads {cell!r}"
+        if found["confidence"] < LEAST_CONFIDENCE:
+            raise InputError(f"{guess}, which looks wrong; {RESAVE}")
+        notice(f"Note: {guess}. If that is wrong, {RESAVE}.")
+    return encoding
 
 
 def json_records(path: Path, lines: list[str]) -> Records:
