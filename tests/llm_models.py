@@ -12,6 +12,7 @@ transformers = pytest.importorskip("transformers")
 tokenizers = pytest.importorskip("tokenizers")
 
 SPECIAL = ["<unk>", "<s>", "</s>", "<|turn|>"]
+ADDED = ["</think>", "    "]
 PIECES = [*SPECIAL, "▁", "▁n", *string.printable.replace(" ", "")]
 SMALL = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
 SMALL |= {"initializer_range": 0.3, "pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2}
@@ -32,6 +33,12 @@ def ids_by_hand(text, start=("<s>", "▁")):
     """What sentencepiece_like should give for plain text."""
     pieces = ["▁n" if c == "\0" else c for c in text.replace(" n", "\0").replace(" ", "▁")]
     return [PIECES.index(piece) for piece in (*start, *pieces)]
+
+
+def with_added_tokens(tokenizer):
+    """Not special: as Qwen3's </think>, and as Pythia's runs of spaces."""
+    tokenizer.add_tokens([tokenizers.AddedToken(text, normalized=False) for text in ADDED])
+    return tokenizer
 
 
 def byte_level():
@@ -89,12 +96,13 @@ def save_gguf(folder, path):
     writer.add_rope_freq_base((config.rope_scaling or vars(config))["rope_theta"])
 
     saved = json.loads(Path(folder, "tokenizer.json").read_text(encoding="utf-8"))
-    ids, special = saved["model"]["vocab"], {token["content"] for token in saved["added_tokens"]}
+    ids = saved["model"]["vocab"] | {t["content"]: t["id"] for t in saved["added_tokens"]}
     pieces, kinds = sorted(ids, key=ids.get), gguf.TokenType
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("gpt-2")
     writer.add_token_list(pieces)
-    writer.add_token_types([kinds.CONTROL if p in special else kinds.NORMAL for p in pieces])
+    added = dict.fromkeys(SPECIAL, kinds.CONTROL) | dict.fromkeys(ADDED, kinds.USER_DEFINED)
+    writer.add_token_types([added.get(piece, kinds.NORMAL) for piece in pieces])
     writer.add_token_merges(
         [m if isinstance(m, str) else " ".join(m) for m in saved["model"]["merges"]]
     )

@@ -16,7 +16,9 @@ from llm_models import (
     next_token,
     plain_model,
     save_model,
+    sentencepiece_like,
     transformers,
+    with_added_tokens,
 )
 from safetensors.torch import load_file, save_file
 
@@ -70,6 +72,19 @@ def test_scores_equal_the_chain_rule_one_token_at_a_time(kind, tmp_path, monkeyp
     assert scorer.model.dtype == torch.float32  # saved in half precision
 
 
+def test_llama_4_with_prompts_just_short_of_its_floor_scale(tmp_path):
+    settings = {"no_rope_layers": [0, 1], "attn_scale": 1.0, "intermediate_size_mlp": 32}
+    folder = save_model(tmp_path, "llama4_text", floor_scale=100, head_dim=16, **settings)
+    scorer, model = LocalModel(folder), plain_model(folder)
+    prompts = [Template().prompt([("fine", "yes")], letter * 30) for letter in "abc"]
+    expected = [
+        [chain_rule(model, ids_by_hand(prompt), ids_by_hand(label, ())) for label in LABELS]
+        for prompt in prompts
+    ]
+    assert len(ids_by_hand(prompts[0] + " yes")) < 100
+    np.testing.assert_allclose(scorer.probabilities(prompts, LABELS), expected, rtol=1e-3)
+
+
 def test_what_prompts_share_is_read_once(folder):
     scorer = LocalModel(folder)
     sizes = passes(scorer)
@@ -87,6 +102,16 @@ def test_a_marker_is_special_in_the_template_and_text_in_a_text(folder):
     mixed = scorer.encode(template.prompt([("<|turn|>", "</s>")], "a<|turn|><s>"))
     assert [PIECES[token] for token in mixed if token < 4] == ["<s>", "<|turn|>"] * 2
     assert scorer.encode("a</s><s>") == ids_by_hand("a</s><s>")
+
+
+def test_an_added_token_that_is_not_special_is_a_marker_too(tmp_path):
+    tokenizer = with_added_tokens(sentencepiece_like())
+    think, indent = tokenizer.convert_tokens_to_ids(["</think>", "    "])
+    scorer = LocalModel(save_model(tmp_path, tokenizer=tokenizer))
+    assert scorer.encode("a</think>b") == ids_by_hand("a</think>b")
+    prompt = Template("{text}</think>: {label}").prompt([], "a</think>b")
+    assert scorer.encode(prompt).count(think) == 1
+    assert indent in scorer.encode("a    b")  # no marker, so the model reads it as in training
 
 
 def test_a_label_that_merges_with_the_prompt_is_refused(folder):

@@ -14,7 +14,7 @@ import transformers
 
 from icl_lab.calibration import content_free, subtract
 from icl_lab.llm.reader import Ids, Reader
-from icl_lab.llm.template import Encoder, label_tokens
+from icl_lab.llm.template import MARKER, Encoder, label_tokens
 from icl_world import InputError
 
 TOKENS_AT_ONCE = 256  # fewer leave the processor waiting for weights; more make attention slow
@@ -25,6 +25,9 @@ class LocalModel:
     def __init__(self, name: str, device: str = "cpu") -> None:
         self.name, (self.tokenizer, self.model) = name, load(name)
         self.reader = Reader(self.model.to(device))
+        # Only special tokens can be left as text, and some markers, such as </think>, are not.
+        markers = [t for t in self.tokenizer.added_tokens_decoder.values() if MARKER.search(str(t))]
+        self.tokenizer.add_tokens(markers, special_tokens=True)
         example = self.tokenizer("a", return_special_tokens_mask=True)
         opening = example["input_ids"][: example["special_tokens_mask"].index(0)]
         self.encode = Encoder(self.bare_ids, opening)

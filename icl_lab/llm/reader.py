@@ -25,12 +25,15 @@ class Reader:
         config = model.config.get_text_config()
         settings = config.to_dict() | (getattr(config, "rope_scaling", None) or {})
         self.limit = min(getattr(config, name, None) or inf for name in LIMITS)
+        # Llama 4 counts a whole tree's tokens, and changes its attention at this number.
+        self.largest_tree = settings.get("floor_scale") or inf
         span = min(settings.get(name) or inf for name in SPANS)
         self.longest_in_tree = span if self.can_read_a_tree(config.vocab_size // 4) else 0
 
     def log_next(self, texts: list[Ids], shared: int) -> Tensor:
         """(text, vocabulary). All the texts have the same first `shared` tokens, and more."""
-        fits = max(map(len, texts)) < self.longest_in_tree
+        size = shared + sum(len(text) - shared for text in texts)
+        fits = max(map(len, texts)) < self.longest_in_tree and size < self.largest_tree
         return self.as_tree(texts, shared) if fits else self.one_by_one(texts)
 
     @torch.inference_mode()
