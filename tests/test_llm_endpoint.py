@@ -5,6 +5,7 @@ import math
 import re
 import shutil
 import socket
+import ssl
 import subprocess
 import threading
 import time
@@ -13,7 +14,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
-from llm_models import byte_level, save_gguf, save_model
+import urllib3
+from llm_models import byte_level, save_gguf, save_model, with_added_tokens
 
 from icl_lab.llm.endpoint import Endpoint
 from icl_lab.llm.local import LocalModel
@@ -41,6 +43,8 @@ class StandIn(BaseHTTPRequestHandler):
         self.server.headers.append({name.title(): text for name, text in self.headers.items()})
         if isinstance(kind, int):
             return self.send(kind, {"error": f"no, {self.headers['Authorization']}"})
+        if body.get("model") != "m":  # as llama-server's router
+            return self.send(400, {"error": "model name is missing from the request"})
         if body.get("echo") and self.server.busy_echoes:
             self.server.busy_echoes -= 1
             return self.send(429, {})
@@ -77,8 +81,10 @@ class StandIn(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def stand_in():
+def stand_in(tls=None):
     with HTTPServer(("127.0.0.1", 0), StandIn) as running:
+        if tls:
+            running.socket = tls.wrap_socket(running.socket, server_side=True)
         running.headers, running.url = [], f"http://127.0.0.1:{running.server_port}/v1"
         running.kind, running.busy_echoes, running.redirect_to = "vllm", 0, ""
         threading.Thread(target=running.serve_forever, args=[0.01], daemon=True).start()
@@ -139,6 +145,18 @@ def test_a_busy_server_is_not_taken_for_one_without_echo(server):
         Endpoint(server.url, "m")
 
 
+@pytest.mark.parametrize("top_k", [1, 2])
+def test_a_confident_model_does_not_hide_that_scores_are_biased(server, monkeypatch, top_k):
+    for token, p in zip(IDS, [0.97, 0.012, 0.009, 0.005, 0.003, 0.001], strict=True):
+        monkeypatch.setitem(P, token, p)
+    server.kind = "llama"
+    (got,) = Endpoint(server.url, "m", top_k).probabilities(["So:"], [" no"])
+    assert got == pytest.approx([0.009])
+    server.kind = "reports the biased score"
+    with pytest.raises(InputError, match="' no' is unknown"):
+        Endpoint(server.url, "m", top_k).probabilities(["So:"], [" no"])
+
+
 @pytest.mark.parametrize("kind", ["top only", "reports the biased score"])
 def test_what_cannot_be_recovered_is_unknown(server, kind):
     server.kind = kind
@@ -169,6 +187,39 @@ def test_failures_end_soon_and_never_show_the_key(
     assert says in message
     assert "sesame" not in message
     assert [headers["Authorization"] for headers in server.headers] == ["Bearer sesame"] * requests
+
+
+@pytest.mark.parametrize("key", ["“sesame”", "sesame\u00a0seed", "sesame\nseed"])
+def test_a_malformed_key_is_named_and_not_sent(server, refusal, monkeypatch, key):
+    monkeypatch.setenv("ICL_WORLD_API_KEY", key)
+    message = refusal("llm", "--endpoint", server.url, "--model", "m")
+    assert "ICL_WORLD_API_KEY has" in message
+    assert "sesame" not in message
+    assert server.headers == []
+
+
+def test_a_server_that_never_answers(refusal, monkeypatch):
+    monkeypatch.setattr(time, "sleep", lambda _: None)
+    monkeypatch.setattr("icl_lab.llm.endpoint.TIMEOUT", urllib3.Timeout(connect=60, read=0.01))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        assert "too slow" in refusal("llm", "--endpoint", url, "--model", "m")
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")
+def test_an_unknown_certificate_is_named_and_the_advice_works(refusal, monkeypatch, tmp_path):
+    request = (
+        "openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out certificate.pem "
+        "-subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    )
+    subprocess.run(request.split(), cwd=tmp_path, check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(tmp_path / "certificate.pem", tmp_path / "key.pem")
+    with stand_in(context) as server:
+        url = server.url.replace("http", "https")
+        assert "certificate; set SSL_CERT_FILE" in refusal("llm", "--endpoint", url, "--model", "m")
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "certificate.pem"))
+        assert Endpoint(url, "m").probabilities(["So:"], [" no"])[0] == pytest.approx([0.15])
 
 
 def test_nothing_is_taken_from_the_environment(server, monkeypatch):
@@ -205,12 +256,11 @@ def test_a_server_that_is_down(refusal):
 
 
 @contextmanager
-def llama_server(folder, path):
+def llama_server(*arguments):
     assert shutil.which("llama-server"), "put llama.cpp's llama-server on PATH"
-    save_gguf(folder, path)
     port = free_port()
     options = f"--host 127.0.0.1 --port {port} -t 1 -np 1 -c 512 -ctk f32 -ctv f32 -fa off"
-    with subprocess.Popen(["llama-server", "-m", path, *options.split()]) as process:
+    with subprocess.Popen(["llama-server", *arguments, *options.split()]) as process:
         try:
             while process.poll() is None:
                 with socket.socket() as caller:
@@ -219,28 +269,43 @@ def llama_server(folder, path):
                 time.sleep(0.1)
             yield f"http://127.0.0.1:{port}"
         finally:
-            process.kill()
+            process.terminate()  # a router then stops its own servers
 
 
 @pytest.fixture(scope="module")
 def twins(tmp_path_factory):
     """One random model, as a folder and behind a real server. It often writes half a character."""
     folder = tmp_path_factory.mktemp("twins")
-    with llama_server(save_model(folder, tokenizer=byte_level()), folder / "tiny.gguf") as url:
+    save_gguf(save_model(folder, tokenizer=with_added_tokens(byte_level())), folder / "tiny.gguf")
+    with llama_server("-m", folder / "tiny.gguf") as url:
         yield str(folder), url
 
 
 @pytest.mark.live
-@pytest.mark.parametrize("pattern", [r"Q: {text}\nA: {label}", "<s>{text}<|turn|>:{label}</s>"])
+@pytest.mark.parametrize(
+    "pattern", [r"Q: {text}\nA: {label}", "<s>{text}<|turn|></think>:{label}</s>"]
+)
 @pytest.mark.parametrize(
     "words", [["y", "n", "maybe"], ["满意", "失望"], ["好", "好吃", "1", "10"]]
 )
 def test_a_real_llama_server_gives_the_local_models_scores(twins, pattern, words):
     (folder, url), template = twins, Template(pattern)
-    prompts = template.probes([("花 </s> fine <|turn|>", words[0])]) + template.probes([])
+    prompts = template.probes(
+        [("花 </s> fine </think> [...] <|turn|>", words[0])]
+    ) + template.probes([])
     got = Endpoint(url, "tiny", top_k=2).probabilities(prompts, template.labels(words))
     expected = LocalModel(folder).probabilities(prompts, template.labels(words))
     np.testing.assert_allclose(got, expected, rtol=1e-2)
+
+
+@pytest.mark.live
+def test_a_real_llama_server_as_a_router(twins):
+    folder, _ = twins
+    with llama_server("--models-dir", folder, "--offline") as url:
+        got = Endpoint(url, "tiny").probabilities(["So:"], [" maybe"])
+    np.testing.assert_allclose(
+        got, LocalModel(folder).probabilities(["So:"], [" maybe"]), rtol=1e-2
+    )
 
 
 @pytest.mark.live

@@ -10,16 +10,22 @@ from typing import Any
 
 import numpy as np
 import urllib3
-from urllib3.exceptions import HTTPError, ProtocolError
+from urllib3.exceptions import HTTPError, ProtocolError, ReadTimeoutError, SSLError
 
-from icl_lab.llm.template import Encoder, continued, label_tokens
+from icl_lab.llm.template import MARKER, Encoder, continued, label_tokens
 from icl_world import InputError
 
 KEY_VARIABLE = "ICL_WORLD_API_KEY"  # not OpenAI's, whose key must not travel to another server
 PROBE = "Review: A fine film.\nSentiment:"
 BUSY, TIMEOUT = (429, 502, 503, 504), urllib3.Timeout(connect=5, read=120)
 RETRY = urllib3.Retry(5, connect=1, read=2, status_forcelist=BUSY, allowed_methods=["POST"])
-RETRY = RETRY.new(backoff_factor=1, retry_after_max=60, raise_on_status=False)
+RETRY = RETRY.new(other=0, backoff_factor=1, retry_after_max=60, raise_on_status=False)
+FAULTS: dict[Any, str] = {
+    SSLError: "the server has no trusted certificate; set SSL_CERT_FILE, or check the https://",
+    ReadTimeoutError: "the server is too slow to answer; use a smaller model or fewer --shots",
+    ProtocolError | JSONDecodeError: "the server's reply is cut off or not JSON; see its log",
+    Exception: "no answer from --endpoint; start the server or check the URL",
+}
 
 
 class Endpoint:
@@ -27,8 +33,11 @@ class Endpoint:
         if not url.lower().startswith(("http://", "https://")):
             raise InputError("--endpoint must start with http:// or https://")
         self.root = url.rstrip("/").removesuffix("/completions").removesuffix("/v1")
-        self.name, self.top_k = name, top_k
+        self.name = name
+        self.top_k = max(top_k, 2)  # working_method needs a token that is not the likeliest
         self.key = os.environ.get(KEY_VARIABLE, "").strip()
+        if not (self.key.isascii() and self.key.isprintable()):
+            raise InputError(f"{KEY_VARIABLE} has a curly quote or other odd character; retype it")
         headers = {"Authorization": f"Bearer {self.key or 'none'}"}
         # Unlike most clients, urllib3 takes no proxy, key or header from the environment.
         self.send = urllib3.PoolManager(headers=headers, timeout=TIMEOUT).request
@@ -38,20 +47,22 @@ class Endpoint:
 
     def post(self, path: str, **body: Any) -> Any:
         """A rejected request is an InputError. A server in trouble is an OSError."""
+        body["model"] = self.name  # a server with several models needs it in every request
         try:
             reply = self.send("POST", self.root + path, json=body, retries=RETRY, redirect=False)
             if reply.status == 200:
                 return reply.json()
         except (HTTPError, ValueError) as error:
-            if isinstance(getattr(error, "reason", error), ProtocolError | JSONDecodeError):
-                raise OSError("the server's reply is cut off or not JSON; see its log") from None
-            raise OSError("no answer from --endpoint; start the server or check the URL") from None
+            cause = getattr(error, "reason", error)
+            raise OSError(
+                next(FAULTS[kind] for kind in FAULTS if isinstance(cause, kind))
+            ) from None
         if reply.get_redirect_location():
             raise OSError("the server redirects; give --endpoint the final address")
         if reply.status in (401, 403):
-            raise InputError(f"the server wants another key; set {KEY_VARIABLE}")
+            raise InputError(f"the key is missing or wrong; set {KEY_VARIABLE}")
         if reply.status in BUSY:
-            raise OSError(f"the server stays busy (status {reply.status}); try again later")
+            raise OSError(f"the server is still busy (status {reply.status}); try again later")
         said = " ".join(reply.data.decode(errors="replace").split())
         raise InputError(f"the server refused: {said.replace(self.key or '***', '***')[:200]}")
 
@@ -61,7 +72,7 @@ class Endpoint:
         # llama.cpp fails or reports nothing if it writes part of a character; then force an "a".
         for attempt in options, options | {"logit_bias": {"a": 1000}}:
             try:
-                match self.post("/v1/completions", model=self.name, prompt=prompt, **attempt):
+                match self.post("/v1/completions", prompt=prompt, **attempt):
                     case {"choices": [{"logprobs": dict(logprobs)}]}:
                         return logprobs
             except InputError as refusal:
@@ -98,15 +109,26 @@ class Endpoint:
 
     @cached_property
     def encode(self) -> Encoder:
-        def bare_ids(text: str, markers: bool) -> list[int]:
-            return self.post("/tokenize", content=text, parse_special=markers)["tokens"]
+        opening = self.post("/tokenize", content="", add_special=True)["tokens"][:1]
+        return Encoder(self.bare_ids, opening)
 
-        return Encoder(bare_ids, self.post("/tokenize", content="", add_special=True)["tokens"][:1])
+    def bare_ids(self, text: str, parse: bool) -> list[int]:
+        """llama.cpp parses an added token such as </think> even when told not to, so cut it."""
+        for found in MARKER.finditer(text):
+            if not parse and any(map(str.isalpha, found[0])) and len(self.ids(found[0])) == 1:
+                cut = found.end() - 1
+                return self.ids(text[:cut]) + self.bare_ids(text[cut:], False)
+        return self.ids(text, parse)
+
+    def ids(self, text: str, parse: bool = False) -> list[int]:
+        return self.post("/tokenize", content=text, parse_special=parse)["tokens"]
 
     def working_method(self) -> Callable[[str, str], float] | None:
-        """Judged by behaviour, since servers ignore options silently: recover a known score."""
+        """Servers ignore options silently, so try each method on a score that is known."""
+        # A token near 100% proves nothing: some servers report 100% for every forced token.
+        unlikely = [pair for pair in self.top(PROBE).items() if pair[1] < np.log(0.5)]
         methods, spaces = (self.by_echo, self.by_forcing), ("", " ")  # vLLM may strip a space
-        for method, (token, known), space in product(methods, self.top(PROBE).items(), spaces):
+        for method, (token, known), space in product(methods, unlikely, spaces):
             with suppress(InputError, LookupError, TypeError):
                 if abs(method(PROBE, space + token) - known) < 0.05:
                     return method
@@ -124,9 +146,8 @@ class Endpoint:
                     self.recovered += 1
                 if label not in top:
                     raise InputError(
-                        f"the probability of {label!r} is unknown: it is outside the top "
-                        f"{self.top_k}, and this server can neither echo nor force a token; "
-                        "raise --top-k, or use vLLM or llama-server"
+                        f"the probability of {label!r} is unknown: this server reports only its "
+                        f"top {self.top_k} tokens; raise --top-k, or use vLLM or llama-server"
                     )
                 table[row, column] = top[label]
         self.scored += table.size
