@@ -171,6 +171,7 @@ def test_json_lines(read):
         ('["a", "b"]', "line 2 must be one valid JSON object"),
         (r'{"text": "half an emoji \ud83c", "label": 1}', "line 2 must be one valid JSON object"),
         ('{"text": "a", "label": null}', "line 2 has no label"),
+        ('{"text": "a", "label": NaN}', "line 2 has no label"),
     ],
 )
 def test_a_broken_json_line_is_named(read, line, says):

@@ -23,7 +23,7 @@ HEADER_WITHIN = 50  # lines; a title may stand above it
 # What spreadsheets write. Given every encoding to choose from, chardet misreads short files.
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "gbk", "big5", "cp932", "cp949")
 LEAST_CONFIDENCE = 0.005  # chardet gives less to nonsense, and more to a few real words
-RESAVE = "save it as CSV UTF-8, or give --encoding, such as gbk, big5, cp932 or cp949"
+RESAVE = "save it as UTF-8 (in Excel: CSV UTF-8), or give --encoding, such as gbk or cp932"
 
 Records = Iterator[tuple[int, dict[str, str]]]  # each row's line number, and its cells by column
 
@@ -76,7 +76,7 @@ def read_lines(path: Path, encoding: str) -> list[str]:
     try:
         text = data.decode(encoding).removeprefix("\ufeff")
     except (UnicodeError, LookupError):
-        raise InputError(f"{path} is not {encoding} text; save it as CSV UTF-8") from None
+        raise InputError(f"{path} is not {encoding} text; {RESAVE}") from None
     return io.StringIO(text, newline=None).readlines()  # CRLF, in quotes too, becomes LF
 
 
@@ -86,7 +86,7 @@ def guess_encoding(path: Path, data: bytes) -> str:
     found = chardet.detect(
         b"\n".join(cells), max_bytes=2**30, include_encodings=ENCODINGS, no_match_encoding=None
     )
-    encoding = found["encoding"] or "ASCII"
+    encoding = found["encoding"] or "cp1252"
     if not encoding.lower().startswith("utf"):
         cell = min(cells, key=len).decode(encoding, errors="replace")[:40]
         guess = f"guessed that {path.name} is {encoding}, where a cell reads {cell!r}"
@@ -100,7 +100,8 @@ def json_records(path: Path, lines: list[str]) -> Records:
     for line, text in enumerate(lines, 1):
         try:
             if text.strip():
-                yield line, {folded(name): as_text(cell) for name, cell in json.loads(text).items()}
+                record = json.loads(text, parse_constant=lambda _: None)  # NaN is an empty cell
+                yield line, {folded(name): as_text(cell) for name, cell in record.items()}
         except (ValueError, AttributeError):
             raise InputError(f"{path.name} line {line} must be one valid JSON object") from None
 
