@@ -22,11 +22,12 @@ from llm_models import (
 )
 from safetensors.torch import load_file, save_file
 
+from icl_lab.llm import experiments
 from icl_lab.llm.command import DEFAULT_MODEL, SAMPLE, SAMPLE_LIMIT
 from icl_lab.llm.data import read_rows
-from icl_lab.llm.experiments import DESIGNS
 from icl_lab.llm.local import LocalModel
 from icl_lab.llm.template import Template
+from icl_lab.run import tables_in
 from icl_world import InputError
 
 TEXTS = ["a", "b", "a long one, far longer than the others", "", "bad", "a"]
@@ -212,7 +213,7 @@ def test_a_damaged_checkpoint_gives_no_table(refusal, tmp_path, kind, damage, sa
     ],
 )
 def test_a_checkpoint_for_another_task_gives_no_table(refusal, tmp_path, kind, head):
-    assert "no next-token head" in refusal("llm", "--model", save_model(tmp_path, kind, head=head))
+    assert "cannot predict text" in refusal("llm", "--model", save_model(tmp_path, kind, head=head))
 
 
 def test_mpts_limit_is_known(refusal, tmp_path):
@@ -265,7 +266,8 @@ def test_the_command(command, folder, tmp_path):
         "baseline_accuracy",
     ]
     assert first["baseline_accuracy"]["value"] == pytest.approx(1 / 3)
-    assert {picture.stem for picture in tmp_path.glob("*.png")} == set(DESIGNS)
+    names = {table.name for table in tables_in(vars(experiments))}
+    assert {picture.stem for picture in tmp_path.glob("*.png")} == names
 
 
 def test_refusals_come_before_any_scoring(refusal, folder, tmp_path, monkeypatch):

@@ -15,8 +15,6 @@ from icl_lab.run import tables_in
 class Copycat:
     """Knows the answer, but leans 9 to 1 towards the last demonstration's label."""
 
-    name = "m"
-
     def __init__(self):
         self.prompts = []
 
@@ -36,7 +34,7 @@ def run_study(words=None, twins=False):
     pairs += [(text.upper() + " ", label) for text, label in pairs if twins]
     rows = [Row({"text": text}, label) for text, label in pairs]
     words = words or {"down": ["down"], "up": ["up"]}
-    study = Study(rows, rows, words, [Template()], [0, 2], range(1, 3))
+    study = Study("m", rows, rows, words, [Template()], [0, 2], range(1, 3))
     study.scorer = Copycat()
     tables = tables_in(vars(experiments))
     return {table.name: table.experiment(study) for table in tables}, study.scorer
@@ -73,5 +71,5 @@ def test_no_row_is_its_own_demonstration():
 
 def test_pairs_that_share_one_text_are_different_rows():
     rows = [Row({"a": "same", "b": b}, label) for b, label in ["1y", "2n", "1n"]]
-    study = Study(rows, rows, {}, [Template("{a} {b} {label}")], [1], range(1, 2))
+    study = Study("m", rows, rows, {}, [Template("{a} {b} {label}")], [1], range(1, 2))
     assert study.trial(rows[:1]).rows == [rows[1]]

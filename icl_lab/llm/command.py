@@ -38,16 +38,16 @@ def add_flags(parser: flags.Parser) -> None:
     add("file", nargs="?", type=Path, help="CSV, TSV or JSON Lines, with texts and labels")
     add("--model", help=f"a name on huggingface.co or on the server, or a folder ({DEFAULT_MODEL})")
     add("--endpoint", metavar="URL", help="an OpenAI-compatible server; key: ICL_WORLD_API_KEY")
-    add("--top-k", type=number(1, 10**6), default=5, metavar="K", help="to ask the server for (5)")
+    add("--top-k", type=number(1, 10**6), default=5, metavar="K", help="tokens per reply (5)")
     add("--demos", type=Path, metavar="FILE", help="take the demonstrations from this file")
     add("--template", action="append", metavar="TEXT", help=f"repeatable ({DEFAULT_TEMPLATE})")
     add("--shots", type=number(0, 1000), nargs="+", default=SHOTS, metavar="K", help="(0 1 4 8)")
     add("--sets", type=number(1, 100), metavar="N", help=f"sets of demonstrations ({SETS})")
     add("--limit", type=number(1, 10**9), metavar="N", help="score only the first N rows")
-    add("--seed", type=number(0, flags.MAX_SEED), default=0, metavar="N", help="of the sets (0)")
+    add("--seed", type=number(0, flags.MAX_SEED), default=0, metavar="N", help="for the sets (0)")
     add("--text-column", default="text", metavar="NAME")
     add("--label-column", default="label", metavar="NAME")
-    add("--encoding", help="the files' encoding, such as cp1252 (detected)")
+    add("--encoding", help="the files' encoding, such as gbk (guessed)")
     add("--label-words", type=label_words, nargs="+", action="extend", metavar="LABEL=WORD,WORD")
     add("--device", type=flags.device, default="cpu", help="where a local model runs (cpu)")
     flags.add(parser, "--only", "--format", "--plot")
@@ -79,6 +79,7 @@ def main(chosen: argparse.Namespace) -> None:
     class_words(rows, {})  # FILE needs two classes of its own
     limit = chosen.limit or (None if chosen.file else SAMPLE_LIMIT)
     study = Study(
+        name=chosen.model or DEFAULT_MODEL,
         rows=rows[:limit],
         pool=demos or (rows if chosen.file else rows[limit:] or rows),
         words=class_words(rows + demos, dict(chosen.label_words or [])),
@@ -88,21 +89,21 @@ def main(chosen: argparse.Namespace) -> None:
         seed=chosen.seed,
         first_set_in_order=bool(demos),
     )
-    designs = [experiments.DESIGNS[table.name](study) for table in tables]
-    trials = [trial for design in designs for listed in design.values() for trial in listed]
+    for table in tables:
+        table.experiment(study)  # with no scorer yet, this only fills study.planned
     if not chosen.file:
-        notice("No FILE: using the sample of short reviews that ships here (model-labelled).")
+        notice("No FILE: using the built-in sample of short reviews (model-labelled).")
     counts = Counter(folded(row.label) for row in study.rows)
     listed = [f"{'/'.join(words)} {counts[label]}" for label, words in study.words.items()]
     notice(f"Rows to score, by class: {', '.join(listed)}")
     if len(counts) == 1:
-        notice("They all have one class, so accuracy says little; shuffle FILE or raise --limit.")
-    total = sum(len(trial.queries) for trial in trials)
-    notice(f"About to score {total:,} prompts; --limit, --only and --sets make them fewer.")
+        notice("These rows all have the same class. Shuffle FILE or raise --limit.")
+    total = sum(len(trial.queries) for trial in study.planned)
+    notice(f"About to score {total:,} prompts. For fewer, use --limit, --only or --sets.")
 
-    name, url = chosen.model or DEFAULT_MODEL, chosen.endpoint
+    name, url = study.name, chosen.endpoint
     study.scorer = Endpoint(url, name, chosen.top_k) if url else LocalModel(name, chosen.device)
-    study.check(trials)
+    study.check()
     reports = (Report(table, table.experiment(study)) for table in tables)
     print_reports(reports, chosen.format, chosen.plot)
     if isinstance(study.scorer, Endpoint) and study.scorer.recovered:

@@ -21,7 +21,7 @@ BUSY, TIMEOUT = (429, 502, 503, 504), urllib3.Timeout(connect=5, read=120)
 RETRY = urllib3.Retry(5, connect=1, read=2, status_forcelist=BUSY, allowed_methods=["POST"])
 RETRY = RETRY.new(other=0, backoff_factor=1, retry_after_max=60, raise_on_status=False)
 FAULTS: dict[Any, str] = {
-    SSLError: "the server has no trusted certificate; set SSL_CERT_FILE, or check the https://",
+    SSLError: "the server has no trusted certificate; set SSL_CERT_FILE, or check --endpoint",
     ReadTimeoutError: "the server is too slow to answer; use a smaller model or fewer --shots",
     ProtocolError | JSONDecodeError: "the server's reply is cut off or not JSON; see its log",
     Exception: "no answer from --endpoint; start the server or check the URL",
@@ -54,9 +54,8 @@ class Endpoint:
                 return reply.json()
         except (HTTPError, ValueError) as error:
             cause = getattr(error, "reason", error)
-            raise OSError(
-                next(FAULTS[kind] for kind in FAULTS if isinstance(cause, kind))
-            ) from None
+            kind = next(kind for kind in FAULTS if isinstance(cause, kind))
+            raise OSError(FAULTS[kind]) from None
         if reply.get_redirect_location():
             raise OSError("the server redirects; give --endpoint the final address")
         if reply.status in (401, 403):

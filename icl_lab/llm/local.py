@@ -119,7 +119,7 @@ def load(name: str) -> tuple[Any, Any]:
         if transformers.utils.cached_file(name, "modules.json", local_files_only=offline):
             kind = "sentence-embedding model"
     if config.is_encoder_decoder or not re.search("CausalLM|LMHead|ConditionalGeneration", kind):
-        raise InputError(f"{name} is a {kind}, with no next-token head; use a causal --model")
+        raise InputError(f"{name} is a {kind}, which cannot predict text; use a causal --model")
     if getattr(config, "quantization_config", None):
         raise InputError(f"{name} is quantised; use its full weights, or serve it for --endpoint")
     tokenizer = load_part(transformers.AutoTokenizer, "tokenizer")

@@ -1,7 +1,7 @@
 """What the real-model experiments work with: rows, demonstrations and a scorer."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from random import Random
@@ -11,7 +11,6 @@ import numpy as np
 from tqdm import tqdm
 
 from icl_lab.calibration import content_free, divide, subtract
-from icl_lab.estimates import Estimate, rate
 from icl_lab.llm.data import Row, folded
 from icl_lab.llm.endpoint import Endpoint
 from icl_lab.llm.local import LocalModel
@@ -19,11 +18,13 @@ from icl_lab.llm.template import CONTENT_FREE, Template, Texts
 from icl_world import InputError
 
 ROWS_AT_ONCE = 64  # between two steps of the progress bar
+# For each row, class numbers: the true one, and those predicted raw and after each calibration.
+OUTCOME = np.dtype([("truth", int), ("raw", int), ("divided", int), ("subtracted", int)])
 
 
 @dataclass(frozen=True)
 class Trial:
-    """One list of demonstrations, and the rows that it stands before."""
+    """One list of demonstrations, and the rows to score after it."""
 
     template: Template
     shown: Sequence[Row]
@@ -35,25 +36,9 @@ class Trial:
 Design = dict[Any, list[Trial]]  # by the table's key
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """Classes by row: the true ones, and those predicted raw and after each calibration."""
-
-    truth: list[str]
-    raw: list[str]
-    divided: list[str]
-    subtracted: list[str]
-
-    def accuracy(self, predicted: Sequence[str]) -> Estimate:
-        return rate(guess == true for guess, true in zip(predicted, self.truth, strict=True))
-
-    def accuracies(self) -> dict[str, Estimate]:
-        raw, calibrated = self.accuracy(self.raw), self.accuracy(self.divided)
-        return {"accuracy": raw, "calibrated_accuracy": calibrated}
-
-
 @dataclass
 class Study:
+    name: str  # of the model
     rows: list[Row]  # to score
     pool: list[Row]  # to draw demonstrations from
     words: dict[str, list[str]]  # by class; the first is the one that demonstrations show
@@ -62,7 +47,8 @@ class Study:
     set_numbers: range  # of the sets of demonstrations
     seed: int = 0
     first_set_in_order: bool = False
-    scorer: LocalModel | Endpoint = field(init=False)  # given once the trials are drawn
+    scorer: LocalModel | Endpoint = field(init=False)  # given after the planning
+    planned: list[Trial] = field(default_factory=list)
 
     @cached_property
     def commonest_class(self) -> str:
@@ -93,10 +79,10 @@ class Study:
         labels = template.labels([word for words in self.words.values() for word in words])
         return Trial(template, shown, labels, rows, [*(row.texts for row in rows), *CONTENT_FREE])
 
-    def check(self, trials: Iterable[Trial]) -> None:
-        """Refuses, before any scoring, a trial whose longest prompt the model cannot take."""
+    def check(self) -> None:
+        """Before any scoring, refuses a planned trial whose prompt is too long for the model."""
         length = cache(lambda row, template: self.scorer.length(template.question(row.texts)))
-        for trial in trials:
+        for trial in self.planned:
             query = max(trial.rows, key=lambda row: length(row, trial.template))
             try:
                 self.scorer.check(self.prompt(trial, query.texts), trial.labels)
@@ -104,12 +90,16 @@ class Study:
                 longest = max([query, *trial.shown], key=lambda row: length(row, trial.template))
                 raise InputError(f"{longest.place}, {len(trial.shown)} shots: {error}") from None
 
-    def run(self, design: Design) -> dict[Any, list[Outcome]]:
+    def run(self, design: Design) -> dict[Any, list[np.ndarray]]:
+        """Each trial's OUTCOME. With no scorer yet, it only adds the trials to the plan."""
+        if not hasattr(self, "scorer"):
+            self.planned += [trial for trials in design.values() for trial in trials]
+            return {}
         total = sum(len(trial.queries) for trials in design.values() for trial in trials)
         with tqdm(total=total, desc="this table", unit="prompt", mininterval=1, leave=False) as bar:
             return {key: [self.classify(t, bar) for t in trials] for key, trials in design.items()}
 
-    def classify(self, trial: Trial, bar: tqdm) -> Outcome:
+    def classify(self, trial: Trial, bar: tqdm) -> np.ndarray:
         by_word: list[np.ndarray] = []
         for first in range(0, len(trial.queries), ROWS_AT_ONCE):
             prompts = [self.prompt(trial, q) for q in trial.queries[first : first + ROWS_AT_ONCE]]
@@ -120,10 +110,9 @@ class Study:
         if not (by_class.sum(axis=1) > 0).all():
             raise InputError("every label's probability is 0 or NaN; check --model, --label-words")
         p, p_cf = by_class[: len(trial.rows)], content_free(by_class[len(trial.rows) :])
-        classes = list(self.words)
-        scores = p, divide(p, p_cf), subtract(p, p_cf)
-        predicted = [[classes[index] for index in score.argmax(axis=1)] for score in scores]
-        return Outcome([folded(row.label) for row in trial.rows], *predicted)
+        truth = [list(self.words).index(folded(row.label)) for row in trial.rows]
+        predicted = [score.argmax(axis=1) for score in (p, divide(p, p_cf), subtract(p, p_cf))]
+        return np.array(list(zip(truth, *predicted, strict=True)), OUTCOME)
 
     def prompt(self, trial: Trial, query: Texts) -> str:
         pairs = [(row.texts, self.words[folded(row.label)][0]) for row in trial.shown]

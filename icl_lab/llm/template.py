@@ -97,7 +97,7 @@ def label_tokens(encode: Callable[[str], list], prompt: str, before: Sequence, l
     whole = encode(prompt + continued(label))[: len(encode(prompt + label))]
     if whole[: len(before)] != before or len(whole) == len(before):
         raise InputError(
-            f"the label {label!r} merges with the end of the prompt when it is tokenised; "
-            "put a word or mark and one space before {label} in the template"
+            f"the label {label!r} merges with the end of the prompt into one token; "
+            'in the template, write something like "Answer: {label}", with one space'
         )
     return whole[len(before) :]
