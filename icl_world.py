@@ -1,27 +1,33 @@
 """A toy world in which the best possible in-context learner can be computed exactly.
 
 Read it from the top, beside the lecture notes: 1 the settings that you edit, 2 the world (notes
-0.3), 3 Bayes (notes 2.1), 4 the Transformer, 5 its training. Parts 6 and 7 are only machinery.
+0.3), 3 Bayes (notes 2.1), 4 the Transformer, 5 its training. Parts 6 to 8 are only machinery.
 """
 
 from __future__ import annotations
 
+import ast
 import difflib
+import dis
 import hashlib
+import inspect
 import json
+import linecache
 import math
 import os
 import sys
-import tempfile
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
+from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
+from functools import cache, cached_property, lru_cache
 from itertools import groupby, permutations, product
 from pathlib import Path
 from random import Random
-from types import MappingProxyType
-from typing import Any
+from threading import Lock
+from types import CodeType, FunctionType, MappingProxyType, ModuleType
+from typing import Any, Protocol
+from uuid import uuid4
 
 import numpy as np
 import torch
@@ -136,12 +142,14 @@ class Concept:
         return pairs
 
     def ask(self, examples: Iterable[str], query: str) -> Question:
-        return Question(tuple((x, self.label_of[x]) for x in examples), query, self.label_of[query])
+        demonstrations = tuple((x, self.label_of[x]) for x in examples)
+        return Question(demonstrations, query, self.label_of[query])
 
     def flipped(self) -> Concept:
-        """Each label gives way to the next in the label space."""
+        """Each label is replaced by the next one in the label space."""
         space = self.label_space
-        label_of = {x: space[(space.index(y) + 1) % len(space)] for x, y in self.label_of.items()}
+        next_label = dict(zip(space, space[1:] + space[:1], strict=True))
+        label_of = {x: next_label[y] for x, y in self.label_of.items()}
         return Concept(f"{self.task}_flip", space, label_of)
 
 
@@ -155,12 +163,21 @@ class Question:
     @property
     def prompt(self) -> Tokens:
         """<bos> carrot : no ; hen : yes ; dog :"""
-        return write([*self.demonstrations, (self.query, self.answer)], self.format)[:-2]  # no y ;
+        text = write([*self.demonstrations, (self.query, self.answer)], self.format)
+        return text[:-2]  # without the answer and its end mark
 
 
 def write(demonstrations: Iterable[Demonstration], format: str = USUAL_FORMAT) -> Tokens:
-    _, separator, _, end = format.split()
-    return (BOS, *[token for x, y in demonstrations for token in (x, separator, y, end)])
+    separator, end = marks_of(format)
+    text = [BOS]
+    for x, y in demonstrations:
+        text += (x, separator, y, end)
+    return tuple(text)
+
+
+def marks_of(format: str) -> tuple[str, str]:
+    _, separator, _, end = format.split()  # x : y ;
+    return separator, end
 
 
 def demonstrations_in(text: Tokens) -> list[Demonstration]:
@@ -188,7 +205,10 @@ class World:
     @cached_property
     def nouns(self) -> dict[str, dict[str, str]]:
         """nouns["goat"]["size"] is "big"."""
-        return {row[0]: dict(zip(COLUMNS, row[1:], strict=True)) for row in rows(self.catalogue)}
+        facts = {}
+        for noun, *values in rows(self.catalogue):
+            facts[noun] = dict(zip(COLUMNS, values, strict=True))
+        return facts
 
     def nouns_in(self, category: str) -> list[str]:
         return [noun for noun, facts in self.nouns.items() if facts["category"] == category]
@@ -196,15 +216,17 @@ class World:
     def concept(self, task: str, column: str, label_for: Mapping[str, str]) -> Concept:
         """The concept that labels a noun by its value in one column."""
         label_of = {noun: label_for[facts[column]] for noun, facts in self.nouns.items()}
-        return Concept(task, tuple(dict.fromkeys(label_for.values())), label_of)
+        label_space = tuple(dict.fromkeys(label_for.values()))  # each label once, in order
+        return Concept(task, label_space, label_of)
 
     def named_concepts(self) -> Iterator[Concept]:
         yield self.concept("cat", "category", ADJECTIVES)
         for column, values in COLUMNS.items():
             if column != "category":  # color, size, price
                 yield self.concept(column, column, {value: value for value in values})
-            for it in values:  # animal, flower, red, ...
-                yield self.concept(it, column, {v: "yes" if v == it else "no" for v in values})
+            for wanted in values:  # animal, flower, red, ...
+                yes_or_no = {value: "yes" if value == wanted else "no" for value in values}
+                yield self.concept(wanted, column, yes_or_no)
         for task, rule in self.rules.items():
             label_of = {noun: rule({"name": noun, **facts}) for noun, facts in self.nouns.items()}
             yield Concept(task, tuple(sorted(set(label_of.values()))), label_of)
@@ -212,12 +234,16 @@ class World:
     @cached_property
     def concepts_by_task(self) -> dict[str, list[Concept]]:
         """Every task that can be named, whether or not it has a prior."""
-        named, categories = list(self.named_concepts()), COLUMNS["category"]
-        tasks = {theta.task: [theta] for theta in [*named, *map(Concept.flipped, named)]}
-        tasks["symbol"] = [
-            self.concept("symbol", "category", dict(zip(categories, symbols, strict=True)))
-            for symbols in permutations(SYMBOLS, len(categories))  # 8 * 7 * 6 * 5 = 1680
-        ]
+        tasks = {}
+        for theta in self.named_concepts():
+            flipped = theta.flipped()
+            tasks[theta.task] = [theta]
+            tasks[flipped.task] = [flipped]
+        tasks["symbol"] = []
+        categories = COLUMNS["category"]
+        for symbols in permutations(SYMBOLS, len(categories)):  # 8 * 7 * 6 * 5 = 1680
+            symbol_for = dict(zip(categories, symbols, strict=True))
+            tasks["symbol"].append(self.concept("symbol", "category", symbol_for))
         return tasks
 
     def concepts_of(self, task: str) -> list[Concept]:
@@ -228,13 +254,19 @@ class World:
     @cached_property
     def concept_priors(self) -> dict[Concept, float]:
         """P(theta). A task's weight is spread evenly over its concepts."""
-        tasks = [(self.concepts_of(task), p) for task, p in normalised(self.priors).items()]
-        return {theta: p / len(concepts) for concepts, p in tasks for theta in concepts}
+        priors = {}
+        for task, weight in normalised(self.priors).items():
+            concepts = self.concepts_of(task)
+            for theta in concepts:
+                priors[theta] = weight / len(concepts)
+        return priors
 
     @cached_property
     def vocabulary(self) -> Tokens:
-        """Blind to the priors, so that the same models can be asked under any."""
-        marks = {*MARKS, *(mark for format in self.formats for mark in format.split()[1::2])}
+        """It does not depend on the priors, so the same models can be asked under any priors."""
+        marks = set(MARKS)
+        for format in self.formats:
+            marks.update(marks_of(format))
         return tuple(sorted({PAD, BOS, EOS, NULL, *marks, *self.label_words(), *self.nouns}))
 
     def label_words(self) -> set[str]:
@@ -243,15 +275,18 @@ class World:
 
     def sample_document(self, rng: Random) -> Tokens:
         """A hidden concept labels some nouns, with noise. This is all that the models ever see."""
-        concept = rng.choice(self.concepts_of(draw(self.priors, rng)))
+        task = draw(self.priors, rng)
+        concept = rng.choice(self.concepts_of(task))
         nouns = rng.choices(list(self.nouns), k=rng.choice(DOCUMENT_LENGTHS))
-        return (*write(concept.demonstrate(nouns, self.noise, rng), draw(self.formats, rng)), EOS)
+        demonstrations = concept.demonstrate(nouns, self.noise, rng)
+        format = draw(self.formats, rng)
+        return (*write(demonstrations, format), EOS)
 
-    def sample_question(self, task: str, k: int, rng: Random) -> Question:
+    def sample_question(self, task: str | Concept, k: int, rng: Random) -> Question:
         """k correct demonstrations and a query, all on different nouns."""
-        require(k < len(self.nouns), f"a question needs {k + 1} nouns; add some to CATALOGUE")
-        *examples, query = rng.sample(list(self.nouns), k + 1)
-        return rng.choice(self.concepts_of(task)).ask(examples, query)
+        concept = task if isinstance(task, Concept) else rng.choice(self.concepts_of(task))
+        *examples, query = distinct(list(self.nouns), k + 1, rng)
+        return concept.ask(examples, query)
 
 
 def normalised(weights: Mapping[str, float]) -> dict[str, float]:
@@ -263,6 +298,11 @@ def draw(weights: Mapping[str, float], rng: Random) -> str:
     return rng.choices(list(weights), list(weights.values()))[0]
 
 
+def distinct(words: Sequence[str], count: int, rng: Random) -> list[str]:
+    require(count <= len(words), f"a question needs {count} words like {words[0]!r}; add some")
+    return rng.sample(words, count)
+
+
 def rows(catalogue: str) -> list[list[str]]:
     lines = [line.partition("#")[0].split() for line in catalogue.lower().splitlines()]
     return [words for words in lines if words]
@@ -271,24 +311,30 @@ def rows(catalogue: str) -> list[list[str]]:
 # ---- 3. Bayes ------------------------------------------------------------------------------------
 
 
+def likelihood(y: str, right_label: str, label_space: Collection[str], noise: float) -> float:
+    """Notes 0.3: P(y | x, theta). `right_label` is the label that theta gives to x."""
+    if y == right_label:
+        return 1 - noise
+    if y in label_space:
+        return noise / (len(label_space) - 1)
+    return 0
+
+
 class Bayes:
     """The ideal learner. The last axis of its arrays runs over the concepts, theta."""
 
-    def __init__(self, world: World) -> None:
-        self.world, self.vocabulary = world, world.vocabulary
-        self.concepts = list(world.concept_priors)
+    def __init__(self, world: World, priors: Mapping[Concept, float] | None = None) -> None:
+        priors = priors or world.concept_priors
+        self.world = world
+        self.vocabulary = world.vocabulary
+        self.concepts = list(priors)
+        self.log_prior = log(list(priors.values()))
         self.labels = sorted({y for theta in self.concepts for y in theta.label_space})
-        # P(y | x, theta), as in notes 0.3: 1 - epsilon for x's own label, an even share of epsilon
-        # for the rest of theta's label space, and 0 outside it.
-        in_space = np.array([[y in t.label_space for t in self.concepts] for y in self.labels])
-        wrong = in_space * world.noise / (in_space.sum(axis=0) - 1)
-        self.likelihood, self.log_likelihood = {}, dict[Demonstration, np.ndarray]()
-        with np.errstate(divide="ignore"):  # log 0 = -inf rules a concept out, as it should
-            self.log_prior = np.log(list(world.concept_priors.values()))
-            for x in world.nouns:
-                own = np.array(self.labels)[:, None] == [t.label_of[x] for t in self.concepts]
-                self.likelihood[x] = p = np.where(own, 1 - world.noise, wrong)  # (y, theta)
-                self.log_likelihood |= {(x, y): np.log(p[i]) for i, y in enumerate(self.labels)}
+        self.likelihood = likelihood_tables(world, self.concepts, self.labels)  # x: (y, theta)
+        self.log_likelihood = {}  # (x, y): (theta,)
+        for x, table in self.likelihood.items():
+            for y, row in zip(self.labels, log(table), strict=True):
+                self.log_likelihood[x, y] = row
 
     def predictive(self, demonstrations: Iterable[Demonstration], x: str) -> np.ndarray:
         """Notes 2.1: P(y | demos, x) = the sum over theta of P(y | x, theta) P(theta | demos)."""
@@ -297,7 +343,8 @@ class Bayes:
     def belief(self, demonstrations: Iterable[Demonstration]) -> np.ndarray:
         """Bayes' rule: P(theta | demos) is prior x likelihoods, normalised. Order cannot matter."""
         log_joint = self.log_joint(demonstrations)
-        if (highest := log_joint.max()) == -np.inf:
+        highest = log_joint.max()
+        if highest == -np.inf:
             return np.zeros_like(log_joint)  # no concept can have written these
         joint = np.exp(log_joint - highest)
         return joint / joint.sum()
@@ -322,19 +369,48 @@ class Bayes:
         """P(next token | prompt), (prompt, vocabulary). A row of zeros means "undefined"."""
         check_prompts(prompts, self.vocabulary)
         p = np.zeros((len(prompts), len(self.vocabulary)))
-        labels = np.array([self.vocabulary.index(y) for y in self.labels])
+        label_columns = np.array([self.vocabulary.index(y) for y in self.labels])
         for row, prompt in zip(p, prompts, strict=True):
             if self.format_share(prompt) > 0:
-                row[labels] = self.predictive(demonstrations_in(prompt), prompt[-2])
+                query = prompt[-2]
+                row[label_columns] = self.predictive(demonstrations_in(prompt), query)
         return p
 
     def format_share(self, prompt: Tokens) -> float:
         """The share of documents with this prompt's marks; 0 unless it ends with a query."""
         if len(prompt) % 4 != 3 or prompt[-2] not in self.world.nouns:
             return 0
-        separators, ends = set(prompt[2::4]), set(prompt[4::4])  # every : and every ;
-        formats = [(f.split()[1::2], p) for f, p in normalised(self.world.formats).items()]
-        return sum(p for (mark, end), p in formats if separators == {mark} and ends <= {end})
+        separators = set(prompt[2::4])  # <bos> x : y ; x : y ; ...
+        ends = set(prompt[4::4])
+        total = 0.0
+        for format, share in normalised(self.world.formats).items():
+            separator, end = marks_of(format)
+            if separators == {separator} and ends <= {end}:
+                total += share
+        return total
+
+
+def likelihood_tables(
+    world: World, concepts: Sequence[Concept], labels: Sequence[str]
+) -> dict[str, np.ndarray]:
+    """`likelihood`, computed once: for each noun x, a table (y, theta)."""
+
+    @cache
+    def column(right_label: str, label_space: frozenset[str]) -> np.ndarray:
+        return np.array([likelihood(y, right_label, label_space, world.noise) for y in labels])
+
+    spaces = {theta: frozenset(theta.label_space) for theta in concepts}
+    tables = {}
+    for x in world.nouns:
+        columns = [column(theta.label_of[x], space) for theta, space in spaces.items()]
+        tables[x] = np.array(columns, dtype=float).T.copy()  # rows that lie together are faster
+    return tables
+
+
+@np.errstate(divide="ignore")
+def log(probabilities: Any) -> np.ndarray:
+    """log 0 is -inf, with no warning. It rules a concept out."""
+    return np.log(probabilities)
 
 
 # ---- 4. Transformer ------------------------------------------------------------------------------
@@ -346,22 +422,29 @@ class Shape:
     width: int
     layers: int
     heads: int = 8
+    position_scale: float = 3  # of the position code. At 1, the models do not learn symbol in time
 
 
 class Attention(nn.Module):
     def __init__(self, shape: Shape) -> None:
         super().__init__()
-        self.heads, width = shape.heads, shape.width
-        self.query, self.key, self.value, self.output = (nn.Linear(width, width) for _ in range(4))
+        self.heads = shape.heads
+        self.query = nn.Linear(shape.width, shape.width)
+        self.key = nn.Linear(shape.width, shape.width)
+        self.value = nn.Linear(shape.width, shape.width)
+        self.output = nn.Linear(shape.width, shape.width)
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
-        mixed = self.weights(x, mask) @ self.by_head(self.value(x))  # (B, H, T, D/H)
+        values = self.by_head(self.value(x))  # (B, H, T, D/H)
+        mixed = self.weights(x, mask) @ values  # (B, H, T, D/H)
         return self.output(mixed.transpose(1, 2).flatten(2))  # (B, T, D)
 
     def weights(self, x: Tensor, mask: Tensor) -> Tensor:
         """How much each token attends to each token: (B, H, T, T)."""
-        query, key = self.by_head(self.query(x)), self.by_head(self.key(x))
-        return ((query / math.sqrt(query.shape[-1])) @ key.mT + mask).softmax(dim=-1)
+        query = self.by_head(self.query(x))
+        key = self.by_head(self.key(x))
+        scores = (query / math.sqrt(query.shape[-1])) @ key.mT
+        return (scores + mask).softmax(dim=-1)
 
     def by_head(self, x: Tensor) -> Tensor:
         return x.unflatten(2, (self.heads, -1)).transpose(1, 2)  # (B, T, D) -> (B, H, T, D/H)
@@ -370,8 +453,9 @@ class Attention(nn.Module):
 class Block(nn.Module):
     def __init__(self, shape: Shape) -> None:
         super().__init__()
-        self.attention_norm, self.mlp_norm = nn.LayerNorm(shape.width), nn.LayerNorm(shape.width)
+        self.attention_norm = nn.LayerNorm(shape.width)
         self.attention = Attention(shape)
+        self.mlp_norm = nn.LayerNorm(shape.width)
         self.expand = nn.Linear(shape.width, 4 * shape.width)
         self.contract = nn.Linear(4 * shape.width, shape.width)
 
@@ -387,7 +471,8 @@ class Block(nn.Module):
 class Transformer(nn.Module):
     def __init__(self, vocabulary: Tokens, shape: Shape) -> None:
         super().__init__()
-        self.vocabulary, self.shape = vocabulary, shape
+        self.vocabulary = vocabulary
+        self.shape = shape
         self.token_ids = {token: index for index, token in enumerate(vocabulary)}
         self.embedding = nn.Embedding(len(vocabulary), shape.width)
         self.blocks = nn.ModuleList(Block(shape) for _ in range(shape.layers))
@@ -408,7 +493,8 @@ class Transformer(nn.Module):
         """A sine and a cosine for each frequency, the fastest first: (T,) -> (T, D)."""
         frequencies = 10_000 ** (-torch.arange(0, self.shape.width, 2) / self.shape.width)
         angles = positions[..., None] * frequencies  # (T, D/2)
-        return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(-2)
+        waves = torch.stack([angles.sin(), angles.cos()], dim=-1)  # (T, D/2, 2)
+        return self.shape.position_scale * waves.flatten(-2)
 
     def attention_mask(self, length: int) -> Tensor:
         """Added to the scores, (T, T): -inf hides the future."""
@@ -416,7 +502,12 @@ class Transformer(nn.Module):
 
     def losses(self, ids: Tensor) -> Tensor:
         """-log P(token | those before it), for all but the first: (B, T) -> (B, T - 1)."""
-        return -self(ids[:, :-1]).log_softmax(dim=-1).gather(2, ids[:, 1:, None])[:, :, 0]
+        logits = self(ids[:, :-1])  # (B, T - 1, vocabulary)
+        next_ids = ids[:, 1:]
+        losses = nn.functional.cross_entropy(
+            logits.flatten(0, 1), next_ids.flatten(), reduction="none"
+        )
+        return losses.view_as(next_ids)
 
     def encode(self, texts: Sequence[Tokens]) -> Tensor:
         """Texts of one length as ids, (B, T)."""
@@ -426,20 +517,28 @@ class Transformer(nn.Module):
 
     @torch.inference_mode()
     def predict(self, prompts: Sequence[Tokens]) -> np.ndarray:
+        """P(next token | prompt), (prompt, vocabulary)."""
         p = np.zeros((len(prompts), len(self.vocabulary)))
         for batch in batches(prompts, tokens=1024):
-            logits = self(self.encode([prompts[row] for row in batch]))[:, -1]
+            ids = self.encode([prompts[row] for row in batch])
+            logits = self(ids)[:, -1]
             p[batch] = logits.cpu().double().softmax(dim=-1).numpy()
         return p
 
+    @torch.inference_mode()
     def attention(self, prompt: Tokens) -> np.ndarray:
         """Where each token looks: (layer, head, token, token)."""
-        layers, found = [m for m in self.modules() if isinstance(m, Attention)], []
-        with ExitStack() as hooks, torch.inference_mode():
-            for layer in layers:  # each notes itself and its inputs when it is called
-                hooks.enter_context(layer.register_forward_pre_hook(lambda *x: found.append(x)))
+        weights = []
+
+        def note_weights(layer: Attention, inputs: Any) -> None:
+            weights.append(layer.weights(*inputs))
+
+        with ExitStack() as hooks:
+            for module in self.modules():
+                if isinstance(module, Attention):
+                    hooks.enter_context(module.register_forward_pre_hook(note_weights))
             self(self.encode([prompt]))
-            return torch.cat([layer.weights(*inputs) for layer, inputs in found]).cpu().numpy()
+        return torch.cat(weights).cpu().numpy()
 
 
 def batches(texts: Sequence[Tokens], tokens: int) -> Iterator[list[int]]:
@@ -447,31 +546,61 @@ def batches(texts: Sequence[Tokens], tokens: int) -> Iterator[list[int]]:
     by_length = sorted(range(len(texts)), key=lambda row: len(texts[row]))
     for length, group in groupby(by_length, key=lambda row: len(texts[row])):
         same_length = list(group)
-        count = math.ceil(len(same_length) / max(1, tokens // length))
-        yield from (same_length[first::count] for first in range(count))
+        most_texts = max(1, tokens // length)
+        count = math.ceil(len(same_length) / most_texts)
+        for first in range(count):
+            yield same_length[first::count]
 
 
-Predictor = Bayes | Transformer  # both answer .predict(prompts), so one evaluation serves them
+class Predictor(Protocol):
+    """Bayes and the Transformer both have these two, so one evaluation serves them."""
+
+    vocabulary: Tokens
+
+    def predict(self, prompts: Sequence[Tokens]) -> np.ndarray: ...
+
+
+def probabilities(predictor: Predictor, prompts: Sequence[Tokens], words: Tokens) -> np.ndarray:
+    """P(word | prompt), (prompt, word)."""
+    columns = [predictor.vocabulary.index(word) for word in words]
+    return predictor.predict(prompts)[:, columns]
 
 
 def answers(
     predictor: Predictor, prompts: Sequence[Tokens], among: Tokens = ()
 ) -> list[str | None]:
     words = among or predictor.vocabulary
-    columns = [predictor.vocabulary.index(word) for word in words]
-    return likeliest(words, predictor.predict(prompts)[:, columns])
+    return likeliest(words, probabilities(predictor, prompts, words))
 
 
-def likeliest(words: Tokens, probabilities: np.ndarray) -> list[str | None]:
+def likeliest(words: Tokens, p: np.ndarray) -> list[str | None]:
     """One word for each row, or None where it is undefined. A tie goes to the first word."""
-    tied = probabilities > probabilities.max(axis=1, keepdims=True) * (1 - 1e-9)  # but for rounding
+    highest = p.max(axis=1, keepdims=True)
+    tied = p > highest * (1 - 1e-9)  # rounding must not break a tie
     return [words[row.argmax()] if row.any() else None for row in tied]
+
+
+Metric = Callable[[str, Question], bool]  # judges an answer to a question
+
+
+def is_right(answer: str, question: Question) -> bool:
+    return answer == question.answer
+
+
+def marked(
+    given: Sequence[str | None], questions: Sequence[Question], metric: Metric = is_right
+) -> np.ndarray:
+    """1 or 0 for each answer, and NaN for one that is undefined."""
+    marks = []
+    for answer, question in zip(given, questions, strict=True):
+        marks.append(math.nan if answer is None else bool(metric(answer, question)))
+    return np.array(marks, dtype=float)
 
 
 def accuracy(predictor: Predictor, questions: Sequence[Question]) -> float:
     """NaN if any answer is undefined."""
-    pairs = zip(answers(predictor, [q.prompt for q in questions]), questions, strict=True)
-    return float(np.mean([given == q.answer if given else math.nan for given, q in pairs]))
+    given = answers(predictor, [question.prompt for question in questions])
+    return float(marked(given, questions).mean())
 
 
 # ---- 5. Training ---------------------------------------------------------------------------------
@@ -483,17 +612,14 @@ class Recipe:
 
     name: str
     shape: Shape
-    steps: int = 1150
-    corpus_size: int = 20_000
+    steps: int = 1200
+    corpus_size: int = 20_000  # documents
     batch_tokens: int = 1024
-    matrix_rate: float = 0.014  # for the blocks' matrices
-    vector_rate: float = 0.002  # for all else: embeddings, biases, norms
+    matrix_rate: float = 0.014  # the learning rate of the blocks' matrices
+    vector_rate: float = 0.002  # the learning rate of all else: embeddings, biases, norms
     weight_decay: float = 0.1  # of the matrices
-    warmup_steps: int = 10
-    start: Recipe | None = None  # fine-tune this model instead of starting from scratch
-    primed_heads: int = 2  # in each of the first two layers; see initialise
-    shallow_share: float = 0  # of the steps use only the first two layers, which is faster
-    basis_steps: int = 10  # see Soap
+    warmup_steps: int = 20
+    start: Recipe | None = None  # fine-tune this model instead of starting from random weights
 
     def documents(self, world: World, rng: Random) -> list[Tokens]:
         return [world.sample_document(rng) for _ in range(self.corpus_size)]
@@ -504,128 +630,187 @@ class Recipe:
     def loss(self, model: Transformer, ids: Tensor) -> Tensor:
         """Next-token loss, mostly on the labels: the nouns are random, so they teach only noise."""
         losses = model.losses(ids)  # the columns go x : y ; x : y ; ...
-        nouns, marks, labels = losses[:, 0::4], losses[:, 1::2], losses[:, 2::4]
+        nouns = losses[:, 0::4]
+        marks = losses[:, 1::2]
+        labels = losses[:, 2::4]
         return labels.mean() + 0.03 * marks.mean() + 0.005 * nouns.mean()
 
-    def readiness(self, model: Transformer, world: World) -> float:
-        return 0  # training stops early once this reaches 1
+    def schedule(self, steps_done: int) -> float:
+        """The factor on the learning rates: it rises to 1, stays there, and then falls to 0."""
+        rising = (steps_done + 1) / max(1, self.warmup_steps)
+        falling = 1.25 * (1 - steps_done / max(1, self.steps))  # below 1 after a fifth of the steps
+        return min(rising, 1, falling)
 
 
-LARGE = Recipe("large", Shape(width=128, layers=4), shallow_share=0.7)
-SMALL_LONG = Recipe("small_long", Shape(width=64, layers=2, heads=4))
+LARGE = Recipe("large", Shape(width=128, layers=4, heads=4))
+SMALL_LONG = Recipe("small_long", Shape(width=64, layers=2, heads=8))
 # The lecture's small model knows the catalogue but does not yet weigh evidence: stop it there.
-SMALL = replace(SMALL_LONG, name="small", steps=550, matrix_rate=0.006, primed_heads=0)
+SMALL = replace(SMALL_LONG, name="small", steps=550)
 DEFAULT_SEED = 1
 
 
+@torch.random.fork_rng(devices=[])  # the caller's random numbers stay as they were
+@torch.enable_grad()
 def train(
     recipe: Recipe,
     world: World,
     seed: int = DEFAULT_SEED,
     device: str = "cpu",
     start: Transformer | None = None,
-    watch: Callable[[Transformer, int], None] = lambda model, step: None,
+    watch: Callable[[Transformer, int], None] | None = None,
 ) -> Transformer:
     check_recipe(recipe)
-    torch.manual_seed(seed)
-    documents = recipe.documents(world, rng := Random(f"training {seed}"))
-    require(documents, f"{recipe.name} has no documents to learn from; raise its corpus_size")
-    model = recipe.architecture()(world.vocabulary, recipe.shape)
-    initialise(model, recipe.primed_heads)
-    if start:
-        model.load_state_dict(start.state_dict())
-    model.to(device)
-    optimisers = [Soap(name, weight, recipe) for name, weight in model.named_parameters()]
-    blocks, step, waiting = model.blocks, 0, list[list[int]]()
-    for step in trange(1, recipe.steps + 1, desc=recipe.name, disable=recipe.steps < 10):
-        if not waiting:  # another pass through the corpus
-            rng.shuffle(waiting := list(batches(documents, recipe.batch_tokens)))
-        model.blocks = blocks[:2] if step < recipe.shallow_share * recipe.steps else blocks
-        model.train().zero_grad()
-        recipe.loss(model, model.encode([documents[row] for row in waiting.pop()])).backward()
-        size = nn.utils.clip_grad_norm_(model.parameters(), 1.0)
-        require(size.isfinite(), f"training {recipe.name} diverged; lower its rates")
-        # The rates rise, stay until a fifth of the way, and fall to 0.
-        pace = min(step / max(1, recipe.warmup_steps), 1, 1.25 * (1 - (step - 1) / recipe.steps))
-        for optimiser in optimisers:
-            optimiser.step(pace)
-        watch(model.eval(), step)
-        if recipe.readiness(model, world) >= 1:
-            break
-    model.blocks = blocks
-    model.cpu().half().to(torch.get_default_dtype()).eval()  # as precise as a checkpoint
-    seen = {name: dict(getattr(world, name)) for name in ("priors", "formats", "nouns")}
-    corpus, readiness = digest([*map(" ".join, documents)]), recipe.readiness(model, world)
-    model.origin |= {"recipe": asdict(recipe), "world": seen | {"noise": world.noise}, "seed": seed}
-    model.origin |= {"steps_trained": step, "corpus": corpus, "readiness": readiness}
-    return model
+    model = starting_model(recipe, world, seed, start).to(device)
+    stream = shuffled_batches(corpus(recipe, world, seed), recipe.batch_tokens, Random(seed))
+    optimizer = optimizer_for(model, recipe)
+    scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, recipe.schedule)
+
+    with trange(1, recipe.steps + 1, desc=recipe.name, disable=recipe.steps < 10) as progress:
+        for step in progress:
+            model.train()
+            ids = model.encode(next(stream))
+            loss = recipe.loss(model, ids)
+            optimizer.zero_grad()
+            loss.backward()
+            grad_norm = nn.utils.clip_grad_norm_(model.parameters(), max_norm=1.0)
+            require(grad_norm.isfinite(), f"training {recipe.name} diverged; lower its rates")
+            optimizer.step()
+            scheduler.step()
+            progress.set_postfix(loss=f"{loss.item():.3f}", refresh=False)
+            if watch:
+                watch(model.eval(), step)
+    return finished(model, recipe, world, seed)
 
 
 @torch.no_grad()
-def initialise(model: Transformer, primed_heads: int) -> None:
-    """Reading symbol's mapping takes two steps, and neither pays without the other. So the primed
-    heads start as a sketch of them, with no word, task or label in it: layer 1 gathers the nearby
-    words, and layer 2 copies from the tokens that gathered alike. The factors are from trial."""
-    width, silent = model.shape.width, ("output.weight",) if primed_heads else ()
-    model.embedding.weight.normal_(std=0.7 / math.sqrt(width))
+def starting_model(
+    recipe: Recipe, world: World, seed: int, start: Transformer | None
+) -> Transformer:
+    """Plain random weights; or, for a fine-tune, a copy of the weights of `start`."""
+    require(start or not recipe.start, f"{recipe.name} is a fine-tune; use trained_model for it")
+    torch.default_generator.manual_seed(seed)
+    model = recipe.architecture()(world.vocabulary, recipe.shape)
+    model.embedding.weight.normal_(std=0.7 / math.sqrt(recipe.shape.width))
     for name, parameter in model.named_parameters():
-        if name.endswith(("bias", "contract.weight", *silent)):
-            parameter.zero_()  # so that a block starts by passing its input on
-    if primed := min(width, primed_heads * width // model.shape.heads):  # dimensions
-        dim, band = torch.arange(width), width * 3 // 8
-        position, gathered = dim < width - 2 * band, dim >= width - band  # two bands of the width
-        word = ~position & ~gathered  # and a third between them
-        model.embedding.weight.mul_(1.4 * word)
-        layers = [module for module in model.modules() if isinstance(module, Attention)]
-        for layer, compared, shift in zip(layers, [3 * position, 2.5 * gathered], [band, 0]):  # noqa: B905
-            likeness = torch.randn(primed, width) * compared / math.sqrt(width)
-            layer.query.weight[:primed] = layer.key.weight[:primed] = likeness
-            copying = nn.init.orthogonal_(torch.empty(width, width))[:primed] * word
-            layer.value.weight[:primed] = copying
-            # Layer 1 writes what it reads into the next band; layer 2 writes it back in place.
-            layer.output.weight[:, :primed] = 1.2 * copying.T.roll(shift, dims=0)
+        if name.endswith(("bias", "contract.weight")):  # so that an MLP starts by adding nothing
+            parameter.zero_()
+    if start:
+        model.load_state_dict(start.state_dict())
+    return model
 
 
-class Soap:
-    """Adam for one parameter. For a block's matrix it works in the eigenbasis of the gradients'
-    covariance (SOAP; Vyas et al. 2024), where a faint, rare signal counts like a strong one."""
+def corpus(recipe: Recipe, world: World, seed: int) -> list[Tokens]:
+    documents = recipe.documents(world, Random(f"training {seed}"))
+    require(documents, f"{recipe.name} has no documents to learn from; raise its corpus_size")
+    return documents
 
-    def __init__(self, name: str, weight: Tensor, recipe: Recipe) -> None:
-        self.weight, self.recipe, self.steps, self.bases = weight, recipe, 0, dict[int, Tensor]()
-        self.mean, self.square = torch.zeros_like(weight), torch.zeros_like(weight)
-        sides = weight.shape if name.startswith("blocks") and weight.ndim == 2 else ()
-        short = {axis: size for axis, size in enumerate(sides) if size == min(sides)}
-        self.covariances = {axis: weight.new_zeros(size, size) for axis, size in short.items()}
 
-    def rotated(self, x: Tensor, back: bool = False) -> Tensor:
-        for axis, basis in self.bases.items():
-            turn = basis.T if back else basis
-            x = x @ turn if axis == 1 else turn.T @ x
-        return x
+def shuffled_batches(texts: Sequence[Tokens], tokens: int, rng: Random) -> Iterator[list[Tokens]]:
+    """One pass through the corpus after another, each in a new order."""
+    one_pass = list(batches(texts, tokens))
+    while True:
+        rng.shuffle(one_pass)
+        for batch in one_pass:
+            yield [texts[row] for row in batch]
+
+
+def optimizer_for(model: Transformer, recipe: Recipe) -> torch.optim.Optimizer:
+    matrices = []
+    others = []
+    for name, parameter in model.named_parameters():
+        if name.startswith("blocks") and parameter.ndim == 2:
+            matrices.append(parameter)
+        else:
+            others.append(parameter)
+    matrix_group = {
+        "params": matrices,
+        "lr": recipe.matrix_rate,
+        "weight_decay": recipe.weight_decay,
+        "rotate": True,
+    }
+    return Soap([matrix_group, {"params": others}], lr=recipe.vector_rate)
+
+
+class Soap(torch.optim.Optimizer):
+    """Adam. With `rotate`, it works in the eigenbasis of the gradients' covariance (SOAP; Vyas et
+    al. 2024). There a faint, rare signal such as size_flip counts as much as a strong one."""
+
+    def __init__(
+        self,
+        params: Iterable[Any],
+        lr: float,
+        betas: tuple[float, float] = (0.8, 0.99),
+        weight_decay: float = 0,
+        rotate: bool = False,
+        covariance_beta: float = 0.95,
+        basis_steps: int = 10,  # between two computations of the eigenbasis
+    ) -> None:
+        defaults = {"lr": lr, "betas": betas, "weight_decay": weight_decay, "rotate": rotate}
+        super().__init__(params, defaults)
+        self.covariance_beta = covariance_beta
+        self.basis_steps = basis_steps
 
     @torch.no_grad()
-    def step(self, pace: float) -> None:
-        if (gradient := self.weight.grad) is None:
-            return
-        for axis, covariance in self.covariances.items():
-            covariance.addmm_(gradient.movedim(axis, 0), gradient.movedim(axis, 1), beta=0.95)
-            if self.steps % self.recipe.basis_steps == 0:
-                self.bases[axis] = torch.linalg.eigh(covariance.cpu().double())[1].to(gradient)
-        self.steps += 1
-        self.mean.lerp_(gradient, 0.2 / (1 - 0.8**self.steps))  # running means with no bias to 0
-        self.square.lerp_(self.rotated(gradient).square(), 0.01 / (1 - 0.99**self.steps))
-        update = self.rotated(self.rotated(self.mean) / (self.square.sqrt() + 1e-8), back=True)
-        rate = pace * (self.recipe.matrix_rate if self.bases else self.recipe.vector_rate)
-        if self.bases:  # a matrix shrinks a little, and its rows move by about `rate`
-            self.weight.mul_(1 - rate * self.recipe.weight_decay)
-            rate *= math.sqrt(len(update)) / (update.norm().item() + 1e-8)
-        self.weight.sub_(update, alpha=rate)
+    def step(self) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            for weight in group["params"]:
+                if weight.grad is not None:
+                    update = self.update(weight.grad, self.state[weight], group)
+                    weight.mul_(1 - group["lr"] * group["weight_decay"])
+                    weight.sub_(update, alpha=group["lr"])
+
+    def update(self, gradient: Tensor, state: dict[str, Any], group: dict[str, Any]) -> Tensor:
+        """Adam's mean / sqrt(mean square), taken in the rotated axes."""
+        if not state:
+            state.update(steps=0, covariances={}, bases={})
+            state.update(mean=torch.zeros_like(gradient), square=torch.zeros_like(gradient))
+        if group["rotate"]:
+            self.follow_covariance(gradient, state)
+        state["steps"] += 1
+        bases = state["bases"]
+        beta1, beta2 = group["betas"]
+        mean = running_mean(state["mean"], gradient, beta1, state["steps"])
+        rotated_square = rotated(gradient, bases).square()
+        square = running_mean(state["square"], rotated_square, beta2, state["steps"])
+        update = rotated(mean, bases) / (square.sqrt() + 1e-8)
+        update = rotated(update, {axis: basis.T for axis, basis in bases.items()})  # and back
+        if group["rotate"]:  # a row of a matrix moves by about lr
+            update *= math.sqrt(len(update)) / (update.norm() + 1e-8)
+        return update
+
+    def follow_covariance(self, gradient: Tensor, state: dict[str, Any]) -> None:
+        for axis, size in enumerate(gradient.shape):
+            if size > min(gradient.shape):  # the longer side would cost too much time
+                continue
+            if state["steps"] == 0:
+                state["covariances"][axis] = gradient.new_zeros(size, size)
+            covariance = state["covariances"][axis]
+            vectors = gradient.movedim(axis, 0)  # (size, the other side)
+            covariance.addmm_(vectors, vectors.T, beta=self.covariance_beta)
+            if state["steps"] % self.basis_steps == 0:
+                _, eigenvectors = torch.linalg.eigh(covariance.cpu().double())
+                state["bases"][axis] = eigenvectors.to(gradient)
+
+
+def running_mean(mean: Tensor, new: Tensor, beta: float, count: int) -> Tensor:
+    """Updates `mean` in place. The divisor is Adam's correction for starting at 0."""
+    return mean.lerp_(new, (1 - beta) / (1 - beta**count))
+
+
+def rotated(matrix: Tensor, bases: Mapping[int, Tensor]) -> Tensor:
+    if 0 in bases:
+        matrix = bases[0].T @ matrix
+    if 1 in bases:
+        matrix = matrix @ bases[1]
+    return matrix
 
 
 # ---- 6. Checkpoints ------------------------------------------------------------------------------
 
-CHECKPOINT_FORMAT = 1
+CHECKPOINT_FORMAT = 2
 SHIPPED = Path(__file__).resolve().parent / "checkpoints"
+BUILDING = Lock()  # torch has one random generator for all threads
+CORPUS_DIGESTS: dict[str, str] = {}
 
 
 def trained_model(
@@ -636,62 +821,103 @@ def trained_model(
     retrain: bool = False,
     use_cache: bool = True,
     start: Transformer | None = None,
-    train: Callable[..., Transformer] = train,
+    trainer: Callable[..., Transformer] | None = None,
 ) -> Transformer:
     """Shipped or cached weights if today's code would have made them, else new ones."""
+    check_recipe(recipe)
     if recipe.start and not start:
-        start = trained_model(recipe.start, world, seed=seed, retrain=retrain)
+        start = trained_model(recipe.start, world, seed=seed, retrain=retrain, trainer=trainer)
 
-    def if_ready(path: Path, world: World) -> Transformer | None:
-        model = load(path, recipe.architecture())  # no rehearsal reaches the stopping rule
-        return model if recipe.readiness(model, world) == model.origin["readiness"] else None
+    shipped = SHIPPED / f"{recipe.name}.npz"
+    why = ""
+    if shipped.exists() and not retrain:
+        origin, _ = read(shipped)
+        if seed in (None, origin["seed"]):
+            seen = world_seen(origin["world"], world)  # another prior is no reason to train
+            if origin.get("fingerprint") == fingerprint(recipe, seen, origin["seed"], start):
+                return load(shipped, recipe.architecture())
+            why = " the shipped weights were made with other words, documents or code;"
 
-    shipped, why = SHIPPED / f"{recipe.name}.npz", ""
-    if shipped.exists() and not retrain and seed in (None, (origin := read(shipped)[0])["seed"]):
-        seen = world_seen(origin["world"], world)  # another prior is no reason to train
-        same = origin.get("fingerprint") == fingerprint(recipe, seen, start)
-        if same and (model := if_ready(shipped, seen)):
-            return model
-        why = " the shipped weights were made with other words, documents or code;"
-    seed, wanted = DEFAULT_SEED if seed is None else seed, fingerprint(recipe, world, start)
+    seed = DEFAULT_SEED if seed is None else seed
+    wanted = fingerprint(recipe, world, seed, start)
     cached = cache_folder() / f"{recipe.name}-{seed}-{wanted}.npz"
-    model = if_ready(cached, world) if use_cache and cached.exists() else None
-    print(f"{recipe.name}:{why} {'using' if model else 'training into'} {cached}", file=sys.stderr)
-    if not model:
-        model = train(recipe, world, seed, start=start)
-        model.origin["fingerprint"] = wanted
-        save(model, cached)
+    if use_cache and cached.exists():
+        print(f"{recipe.name}:{why} using {cached}", file=sys.stderr)
+        return load(cached, recipe.architecture())
+    require_writable(cached.parent, "set ICL_WORLD_CACHE to another folder")
+    print(f"{recipe.name}:{why} training into {cached}", file=sys.stderr)
+    model = (trainer or train)(recipe, world, seed, start=start)
+    model.origin["fingerprint"] = wanted
+    save(model, cached)
     return model
 
 
-def fingerprint(recipe: Recipe, world: World, start: Transformer | None) -> str:
-    """What today's code does: it writes the whole corpus, and rehearses 3 steps on a thin model."""
-    check_recipe(recipe)
-    thin = replace(recipe.shape, width=4 * recipe.shape.heads)
-    brief = replace(recipe, shape=thin, steps=3, warmup_steps=2, batch_tokens=200, basis_steps=1)
-    with torch.random.fork_rng(devices=[]), ExitStack() as afterwards:
-        afterwards.callback(torch.set_default_dtype, torch.get_default_dtype())
-        afterwards.callback(torch.set_num_threads, torch.get_num_threads())
-        torch.set_num_threads(1)  # on tensors this small, threads only wait for each other
-        torch.set_default_dtype(torch.float64)  # so that every machine agrees on 5 decimals
-        model = train(brief, world)
-        logits = model(torch.arange(132)[None] % len(world.vocabulary))  # as long as k=32
-    behaviour = [model.origin["corpus"], logits[0].mean(dim=0)[:3].round(decimals=5).tolist()]
-    started = start and [weight.flatten()[:64].tolist() for weight in start.parameters()]
-    return digest([world.vocabulary, asdict(recipe), list(model.state_dict()), behaviour, started])
+def finished(model: Transformer, recipe: Recipe, world: World, seed: int) -> Transformer:
+    """The model as its checkpoint will hold it: rounded to float16, and with its origin."""
+    model.zero_grad()
+    model.cpu().half().to(torch.get_default_dtype())
+    model.origin["recipe"] = asdict(recipe)
+    model.origin["seed"] = seed
+    model.origin["steps_trained"] = recipe.steps
+    model.origin["world"] = {
+        "priors": dict(world.priors),
+        "noise": world.noise,
+        "formats": dict(world.formats),
+        "nouns": world.nouns,
+    }
+    return model.eval()
+
+
+def fingerprint(recipe: Recipe, world: World, seed: int, start: Transformer | None) -> str:
+    """All that decides the weights. None of it is a floating-point result, so machines agree."""
+    code = training_code(recipe)
+    documents = corpus_digest(recipe, world, seed)
+    return digest([world.vocabulary, code, documents, start and weights_digest(start)])
+
+
+def training_code(recipe: Recipe) -> str:
+    """The recipe's fields, and the code that training reaches."""
+    reached = [train, recipe, recipe.architecture()]
+    text = describe(reached, skip={"predict"})
+    if "predict" in text:  # only then can an edit to predict change the weights
+        text = describe(reached)
+    return digest(text)
+
+
+def corpus_digest(recipe: Recipe, world: World, seed: int) -> str:
+    """Several recipes have the ordinary corpus, which is large. It is drawn once for all."""
+    ordinary = Recipe.documents
+    fields_read = [getattr(recipe, name, None) for name in ordinary.__code__.co_names]
+    key = digest(describe([corpus, ordinary, fields_read, world, seed]))
+    if type(recipe).documents is not ordinary:
+        key = "another corpus"
+    if key == "another corpus" or key not in CORPUS_DIGESTS:
+        CORPUS_DIGESTS[key] = digest([" ".join(text) for text in corpus(recipe, world, seed)])
+    return CORPUS_DIGESTS[key]
+
+
+def weights_digest(model: Transformer) -> str:
+    hashed = hashlib.sha256()
+    for weight in model.state_dict().values():
+        hashed.update(weight.cpu().numpy().tobytes())
+    return hashed.hexdigest()
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, default=repr).encode()).hexdigest()[:16]
 
 
 def world_seen(seen: Mapping[str, Any], world: World) -> World:
     """`world` with the priors, noise, shares and attributes that a model saw, if they still fit."""
     with suppress(InputError, KeyError):
-        lines = [" ".join([x, *(seen["nouns"][x][c] for c in COLUMNS)]) for x in world.nouns]
+        lines = []
+        for noun in world.nouns:
+            facts = [seen["nouns"][noun][column] for column in COLUMNS]
+            lines.append(" ".join([noun, *facts]))
         then = World(seen["priors"], seen["noise"], seen["formats"], "\n".join(lines), world.rules)
-        return then if then.vocabulary == world.vocabulary else world
+        if then.vocabulary == world.vocabulary:
+            return then
     return world
-
-
-def digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, default=repr).encode()).hexdigest()[:16]
 
 
 def cache_folder() -> Path:
@@ -704,14 +930,18 @@ def save(model: Transformer, path: str | Path) -> None:
     origin = model.origin | {"format": CHECKPOINT_FORMAT, "vocabulary": model.vocabulary}
     arrays["origin"] = json.dumps(origin, default=repr).encode()
     Path(path).parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=Path(path).parent) as aside:  # so it is whole or absent
-        np.savez(Path(aside, "new.npz"), **arrays)
-        Path(aside, "new.npz").replace(path)
+    aside = Path(path).with_name(f"{uuid4().hex}.npz")  # so that the file is whole or absent
+    try:
+        np.savez(aside, **arrays)
+        aside.replace(path)
+    finally:
+        aside.unlink(missing_ok=True)
 
 
 def load(path: str | Path, architecture: type[Transformer] = Transformer) -> Transformer:
     origin, weights = read(path)
-    model = architecture(tuple(origin["vocabulary"]), Shape(**origin["recipe"]["shape"]))
+    with BUILDING, torch.random.fork_rng(devices=[]):  # a new model draws random weights
+        model = architecture(tuple(origin["vocabulary"]), Shape(**origin["recipe"]["shape"]))
     try:
         model.load_state_dict(weights)
     except RuntimeError:
@@ -725,14 +955,195 @@ def read(path: str | Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
         try:
             arrays = dict(np.load(file, allow_pickle=False))
             origin = json.loads(arrays.pop("origin").item())
-            if origin["format"] == CHECKPOINT_FORMAT:
+            if origin["format"] == 1:  # its position code had no scale
+                origin["recipe"]["shape"]["position_scale"] = 1
+            if origin["format"] <= CHECKPOINT_FORMAT:
                 return origin, {name: torch.tensor(weight) for name, weight in arrays.items()}
         except Exception as error:  # zip, numpy and json each have their own complaints
             raise InputError(f"{path} is damaged; delete it, and it is trained again") from error
     raise InputError(f"{path} has checkpoint format {origin['format']}; upgrade icl-world")
 
 
-# ---- 7. Checks -----------------------------------------------------------------------------------
+# ---- 7. Has the code changed? --------------------------------------------------------------------
+
+LIBRARIES = {*sys.stdlib_module_names, "torch", "numpy", "tqdm"}  # named, but not read
+THIS_PROCESS = uuid4().hex
+
+
+def describe(value: object, skip: Collection[str] = ()) -> str:
+    """A text that changes if this value changes, or any code or constant that it reaches.
+
+    Comments, docstrings and annotations do not count, nor the methods named in `skip`.
+    """
+    return repr(Description(skip).of(value))
+
+
+class Description:
+    def __init__(self, skip: Collection[str]) -> None:
+        self.skip = skip
+        self.met: dict[int, tuple[int, object]] = {}  # by id; holding the object keeps its id taken
+
+    def of(self, value: Any, names: Collection[str] = ()) -> object:
+        """`names` are those in the code that uses `value`: the parts of a module that it uses."""
+        match value:
+            case None | int() | float() | str() | bytes() | range():
+                return repr(value)
+            case tuple() | list() if type(value) in (tuple, list):
+                return [self.of(each, names) for each in value]
+            case set() | frozenset():
+                return sorted(describe(each) for each in value)
+            case dict() | MappingProxyType():
+                return self.of(list(value.items()), names)
+            case Tensor() | np.ndarray():
+                return digest(value.tolist())
+            case ModuleType() if not in_library(value.__name__):
+                used = sorted(set(names) & set(vars(value)))
+                return self.of({name: vars(value)[name] for name in used}, {*names} - {*used})
+            case property():
+                return self.of([value.fget, value.fset])
+            case cached_property():
+                return self.of(value.func)
+        if is_own(value) or not hasattr(value, "__name__") or hasattr(value, "__func__"):
+            return self.once(value)
+        if is_own(inspect.unwrap(value)):
+            return "under a library's decorator", self.of(inspect.unwrap(value))
+        return value.__name__
+
+    def once(self, value: Any) -> object:
+        """Functions, classes and objects may refer to each other in a circle."""
+        if id(value) in self.met:
+            return self.met[id(value)][0]
+        self.met[id(value)] = len(self.met), value
+        try:
+            return self.parts(value)
+        except Exception:  # what cannot be read counts as edited, in each new process
+            return THIS_PROCESS, id(value)
+
+    def parts(self, value: Any) -> object:
+        if isinstance(value, FunctionType):
+            return self.function(value)
+        if isinstance(value, type):
+            return self.of([value.__bases__, self.members(value)])
+        if hasattr(value, "__func__"):  # a method
+            return self.of([value.__func__, getattr(value, "__self__", None)])
+        if is_dataclass(value):
+            return self.of([type(value), {f.name: getattr(value, f.name) for f in fields(value)}])
+        return self.of([type(value), value.__reduce_ex__(2)])  # the parts that pickle would store
+
+    def function(self, function: FunctionType) -> object:
+        text, names, global_names = read_code(function.__code__, function.__doc__)
+        reached = {name: function.__globals__.get(name) for name in global_names}
+        enclosed = [cell.cell_contents for cell in function.__closure__ or ()]
+        defaults = [function.__defaults__, function.__kwdefaults__]
+        return text, self.of([reached, enclosed, defaults, vars(function)], names)
+
+    def members(self, cls: type) -> dict[str, object]:
+        """Without what Python and dataclass add to a class, which differs between versions."""
+        written = {}
+        for name, member in sorted(vars(cls).items()):
+            if name.startswith(("__", "_abc_")):
+                method = inspect.unwrap(member) if callable(member) else None
+                if not is_own(method) or is_generated(method):
+                    continue
+            if name not in self.skip:
+                written[name] = member
+        return written
+
+
+def in_library(module: str) -> bool:
+    return module.partition(".")[0] in LIBRARIES
+
+
+def is_own(value: object) -> bool:
+    """Whether this function or class is ours or the user's, and not a library's."""
+    if isinstance(value, FunctionType):
+        return not in_library(value.__globals__.get("__name__", ""))
+    return isinstance(value, type) and not in_library(value.__module__)
+
+
+def is_generated(method: Any) -> bool:
+    return method.__code__.co_qualname.startswith("__create_fn__") or "__annotate" in repr(method)
+
+
+@cache
+def read_code(code: CodeType, docstring: str | None) -> tuple[str, set[str], list[str]]:
+    """A function's text, all the names in it, and the global ones.
+
+    The text is its syntax tree, which is the same in every Python. But if the file is missing, or
+    no longer holds the function that is running, the text is the running bytecode.
+    """
+    running = bytecode(code, docstring)
+    text = running
+    linecache.checkcache(code.co_filename)
+    source = "".join(linecache.getlines(code.co_filename))
+    for compiled, tree in functions_in(source).get(code.co_qualname, []):
+        if bytecode(compiled, docstring) == running:
+            text = syntax(tree)
+    steps = [step for inner in nested(code) for step in dis.get_instructions(inner)]
+    names = {name for inner in nested(code) for name in inner.co_names}
+    global_names = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
+    return repr(text), names, sorted(global_names)
+
+
+@lru_cache(maxsize=8)
+def functions_in(source: str) -> dict[str, list[tuple[CodeType, ast.AST]]]:
+    """By name: each function of a file, compiled and as a syntax tree."""
+    try:
+        module = ast.parse(source)
+        compiled = compile(module, "", "exec", dont_inherit=True)
+    except SyntaxError:
+        return {}
+    trees = {}
+    for tree in ast.walk(module):
+        if isinstance(tree, ast.FunctionDef):
+            first_line = min(part.lineno for part in [tree, *tree.decorator_list])
+            trees[tree.name, first_line] = tree
+    functions = defaultdict(list)
+    for code in nested(compiled):
+        if (code.co_name, code.co_firstlineno) in trees:
+            functions[code.co_qualname].append((code, trees[code.co_name, code.co_firstlineno]))
+    return functions
+
+
+def nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from nested(constant)
+
+
+def bytecode(code: CodeType, docstring: str | None) -> object:
+    """What a function does, without its line numbers."""
+    constants = []
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            constants.append(bytecode(constant, None))
+        else:
+            constants.append("None" if constant == docstring else describe(constant))
+    return code.co_code, code.co_names, code.co_varnames, code.co_exceptiontable, constants
+
+
+def syntax(tree: object) -> object:
+    """Not ast.dump, which differs between versions of Python."""
+    match tree:
+        case ast.Expr(value=ast.Constant()):  # a docstring
+            return None
+        case ast.Constant(value=value):
+            return repr(value)
+        case ast.JoinedStr(values=parts):  # Python 3.12 adds empty parts to some f-strings
+            return [part for part in map(syntax, parts) if part != "''"]
+        case ast.AST():
+            parts = {name: syntax(part) for name, part in ast.iter_fields(tree)}
+            kept = {n: p for n, p in parts.items() if p and n not in ("annotation", "returns")}
+            return type(tree).__name__, kept
+        case list():
+            return [part for part in map(syntax, tree) if part]
+    return tree
+
+
+# ---- 8. Checks -----------------------------------------------------------------------------------
+
+MAX_CONCEPTS = 20_000  # Bayes holds a table of nouns x labels x concepts
 
 
 class InputError(ValueError):
@@ -744,6 +1155,19 @@ def require(condition: object, message: str) -> None:
         raise InputError(message)
 
 
+def require_writable(folder: Path, remedy: str) -> None:
+    """Find out before the long work, not after it."""
+    trial = folder / uuid4().hex  # not tempfile, which on Windows tries again almost for ever
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            trial.touch()
+        finally:
+            trial.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write to {folder} ({error.strerror}); {remedy}") from None
+
+
 def unknown(kind: str, name: str, known: Collection[str]) -> InputError:
     nearest = difflib.get_close_matches(str(name), known, n=1)
     hint = f"did you mean {nearest[0]!r}?" if nearest else f"use one of: {' '.join(known)}"
@@ -752,13 +1176,15 @@ def unknown(kind: str, name: str, known: Collection[str]) -> InputError:
 
 def check_prompts(prompts: Sequence[Tokens], vocabulary: Tokens) -> None:
     require(str not in map(type, prompts), "give prompts as tokens, like [('<bos>', 'dog', ':')]")
-    if strangers := set().union(*prompts).difference(vocabulary):
+    strangers = set().union(*prompts).difference(vocabulary)
+    if strangers:
         raise unknown("word", min(strangers), vocabulary)
 
 
 def check_recipe(recipe: Recipe) -> None:
-    for name, least in ("steps", 0), ("corpus_size", 0), ("batch_tokens", 1), ("basis_steps", 1):
-        fits = isinstance(count := getattr(recipe, name), int) and count >= least
+    for name, least in ("steps", 0), ("corpus_size", 0), ("batch_tokens", 1):
+        count = getattr(recipe, name)
+        fits = isinstance(count, int) and count >= least
         require(fits, f"{recipe.name} has {name}={count!r}; use a whole number, {least} or more")
     shape = recipe.shape
     fits = min(shape.layers, shape.heads) > 0 and shape.width % math.lcm(2, shape.heads) == 0
@@ -790,6 +1216,9 @@ def check_settings(world: World) -> None:
         require(world.nouns_in(category), f"CATALOGUE has no {category}; add one")
     enough = len(set(SYMBOLS)) == len(SYMBOLS) >= len(COLUMNS["category"])
     require(enough, "SYMBOLS must all differ, and be at least as many as the categories")
+    maps = math.perm(len(SYMBOLS), len(COLUMNS["category"]))
+    too_many = f"SYMBOLS give {maps:,} concepts, and the limit is {MAX_CONCEPTS:,}"
+    require(maps <= MAX_CONCEPTS, f"{too_many}; use fewer symbols or categories")
     for (task, rule), (noun, facts) in product(world.rules.items(), world.nouns.items()):
         try:
             label = rule({"name": noun, **facts})
@@ -801,7 +1230,7 @@ def check_settings(world: World) -> None:
         require(len(theta.label_space) > 1, f"the task {theta.task!r} has one label; give it two")
     tasks = ["symbol", *(t.task + flip for t in world.named_concepts() for flip in ("", "_flip"))]
     words = [*world.label_words(), *(row[0] for row in rows(world.catalogue))]
-    for names in tasks, [word.lower() for word in words]:
-        name = max(sorted(names), key=names.count)
-        require(names.count(name) == 1, f"the name {name!r} is in use twice; rename one")
+    for names in tasks, words:
+        ((name, count),) = Counter(name.lower() for name in names).most_common(1)
+        require(count == 1, f"the name {name!r} is in use twice; rename one")
     _ = world.concept_priors  # names a task that does not exist

@@ -2,12 +2,12 @@
 
 Prompts that begin with the same demonstrations are read as one text: the longest of them, and then
 each other's query, which is given its own positions and sees only what its own prompt holds.
+This shortcut knows the Transformer as it ships. An edited one is asked through its own predict.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,13 +16,69 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from icl_world import Tokens, Transformer, check_prompts
+from icl_world import (
+    Predictor,
+    Tokens,
+    Transformer,
+    check_prompts,
+    describe,
+    digest,
+    weights_digest,
+)
 
+UNEDITED = "cc5a7bbc8697e69f"  # code_of(model), for the Transformer as it ships
 QUERY = 2  # tokens: the noun and its separator
 BATCH_TOKENS = 1536
 
+# Sweeps and some tables ask the same prompts again. By the weights and prompts, the oldest first:
+REMEMBERED: dict[tuple[str, int], Tensor] = {}
+MOST_REMEMBERED = 250_000  # prompts, which take 90 MB
+
 # Once it has freed a block this large, Linux's allocator keeps tensors' memory for the next batch.
 torch.empty(30_000_000, dtype=torch.uint8)
+
+
+def fast(predictor: Predictor) -> Predictor:
+    """A predictor that gives the same answers, and sooner if it can."""
+    if isinstance(predictor, Transformer) and code_of(predictor) == UNEDITED:
+        return Shortcut(predictor)
+    return predictor
+
+
+def code_of(model: Transformer) -> str:
+    """The classes of the model's parts, and the functions and hooks that were put on a part."""
+    classes = {type(module): None for module in model.modules()}
+    added = []
+    for module in model.modules():
+        added += [name for name, value in vars(module).items() if callable(value)]
+        added += [*module._forward_pre_hooks, *module._forward_hooks]
+    return digest([describe(list(classes)), added])
+
+
+class Shortcut:
+    def __init__(self, model: Transformer) -> None:
+        self.model = model
+        self.vocabulary = model.vocabulary
+
+    def predict(self, prompts: Sequence[Tokens]) -> np.ndarray:
+        if not prompts:
+            return self.model.predict(prompts)
+        check_prompts(prompts[:1], self.vocabulary)  # encode checks the others
+        model = f"{weights_digest(self.model)} {self.model.shape} {self.vocabulary}"
+        key = model, hash(tuple(prompts))
+        logits = REMEMBERED.get(key)
+        if logits is None:
+            logits = last_logits(self.model, prompts)
+            remember(key, logits)
+        return logits.double().softmax(dim=-1).numpy()
+
+
+def remember(key: tuple[str, int], logits: Tensor) -> None:
+    REMEMBERED[key] = logits
+    for oldest in list(REMEMBERED):
+        if sum(map(len, list(REMEMBERED.values()))) <= MOST_REMEMBERED:
+            break
+        REMEMBERED.pop(oldest, None)
 
 
 @dataclass
@@ -49,7 +105,8 @@ def families(prompts: Sequence[Tokens]) -> Iterator[Family]:
     for prompt in sorted(dict.fromkeys(prompts), key=lambda prompt: prompt[:-QUERY], reverse=True):
         shown = prompt[:-QUERY]
         if not (family and shown and family.trunk[: len(shown)] == shown):
-            yield (family := Family(prompt))
+            family = Family(prompt)
+            yield family
         family.add(prompt)
 
 
@@ -62,7 +119,7 @@ def overriding(module: Any, **attributes: object) -> Any:
 
 @torch.inference_mode()
 def read(model: Any, batch: Sequence[Family]) -> dict[Tokens, np.ndarray]:
-    """One pass over families whose trunks and branches have the same lengths."""
+    """Each prompt's logits, from one pass over families whose parts have the same lengths."""
     length = len(batch[0].trunk)
     forks = [len(prompt) - QUERY for prompt in batch[0].branches]
     position = torch.tensor([*range(length), *(fork + i for fork in forks for i in range(QUERY))])
@@ -73,13 +130,13 @@ def read(model: Any, batch: Sequence[Family]) -> dict[Tokens, np.ndarray]:
     *earlier, last = model.blocks
 
     def mask(_: int) -> Tensor:
-        usual = model.attention_mask(int(position.max()) + 1)[..., position[:, None], position]
+        usual = model.attention_mask(int(position.max()) + 1)[position[:, None], position]
         return usual.masked_fill(~visible, -torch.inf)
 
     def last_block(x: Tensor, mask: Tensor) -> Tensor:
         """No layer follows, so only the ends have a reader."""
         attention = overriding(last.attention, query=lambda x: last.attention.query(x[:, ends]))
-        x = x[:, ends] + attention(last.attention_norm(x), mask[..., ends, :])
+        x = x[:, ends] + attention(last.attention_norm(x), mask[ends])
         return x + last.mlp(last.mlp_norm(x))
 
     twin = overriding(
@@ -90,25 +147,15 @@ def read(model: Any, batch: Sequence[Family]) -> dict[Tokens, np.ndarray]:
     )
     logits = twin(model.encode([family.text for family in batch]))  # (B, end, vocabulary)
     return {
-        prompt: p[ends.index(end)]
-        for family, p in zip(batch, logits.cpu().double().softmax(dim=-1).numpy(), strict=True)
+        prompt: rows[ends.index(end)]
+        for family, rows in zip(batch, logits.cpu().numpy(), strict=True)
         for prompt, end in family.ends.items()
     }
 
 
-def agrees(model: Transformer, family: Family) -> bool:
-    """Not so for an edited Transformer that counts positions itself, as with rotary codes."""
-    prompt = (family.branches or [family.trunk])[-1]
-    with suppress(AttributeError, IndexError, RuntimeError, TypeError):
-        return np.allclose(read(model, [family])[prompt], model.predict([prompt])[0], 1e-3, 1e-30)
-    return False
-
-
-def predict(model: Transformer, prompts: Sequence[Tokens]) -> np.ndarray:
-    check_prompts(prompts[:1], model.vocabulary)
-    found = sorted(families(prompts), key=lambda family: (len(family.branches), len(family.trunk)))
+def last_logits(model: Transformer, prompts: Sequence[Tokens]) -> Tensor:
     alike = defaultdict(list)
-    for family in found:
+    for family in list(families(prompts)):  # a family is whole only once the next has begun
         alike[len(family.trunk), *map(len, family.branches)].append(family)
     work = []
     for group in alike.values():
@@ -119,11 +166,9 @@ def predict(model: Transformer, prompts: Sequence[Tokens]) -> np.ndarray:
     torch.set_num_threads(1)
     pool = ThreadPoolExecutor(min(cores, 4), initializer=torch.set_num_threads, initargs=(1,))
     try:
-        if not found or not agrees(model, found[-1]):
-            return model.predict(prompts)
         parts = pool.map(lambda batch: read(model, batch), work)
-        p = {prompt: row for part in parts for prompt, row in part.items()}
-        return np.array([p[prompt] for prompt in prompts])
+        logits = {prompt: row for part in parts for prompt, row in part.items()}
+        return torch.from_numpy(np.array([logits[prompt] for prompt in prompts]))
     finally:
         pool.shutdown(cancel_futures=True)
         torch.set_num_threads(cores)

@@ -6,23 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from icl_lab.batching import predict
+import icl_world
+from icl_lab.batching import fast
 from icl_lab.estimates import Estimate, mean
-from icl_lab.output import require_writable
-from icl_world import (
-    Bayes,
-    Recipe,
-    Tokens,
-    Transformer,
-    World,
-    cache_folder,
-    demonstrations_in,
-    likeliest,
-    train,
-)
+from icl_world import Bayes, Recipe, Tokens, Transformer, World, accuracy, demonstrations_in
 
 WITH_HISTORY = ("small", "large")
-CHECKUPS, K, QUESTIONS, DOCUMENTS = 12, 8, 30, 50
+CHECKUPS = 12
+K = 8
+QUESTIONS = 30
+DOCUMENTS = 50
+
+
+def prompts_in(document: Tokens) -> list[Tokens]:
+    """The beginnings of a document that end just before a label."""
+    return [document[:end] for end in range(3, len(document), 4)]
 
 
 def distance_from_bayes(
@@ -31,13 +29,17 @@ def distance_from_bayes(
     """KL(Bayes || model) in nats a label. The interval is over documents, not their labels."""
     totals: dict[str, list[float]] = {name: [] for name in models}
     for first in range(0, len(documents), 300):  # so that memory does not grow with --trials
-        part = enumerate(documents[first : first + 300])
-        ends = [(owner, text[:end]) for owner, text in part for end in range(3, len(text), 4)]
-        owners, prompts = zip(*ends, strict=True)
+        prompts = []
+        owners = []
+        for owner, document in enumerate(documents[first : first + 300]):
+            for prompt in prompts_in(document):
+                prompts.append(prompt)
+                owners.append(owner)
         p = bayes.predict(prompts)
         for name, model in models.items():
-            ratio = np.divide(p, predict(model, prompts), out=np.ones_like(p), where=p > 0)
-            totals[name] += np.bincount(owners, (p * np.log(ratio)).sum(axis=1)).tolist()
+            ratio = np.divide(p, fast(model).predict(prompts), out=np.ones_like(p), where=p > 0)
+            kl = (p * np.log(ratio)).sum(axis=1)
+            totals[name] += np.bincount(owners, kl).tolist()
     labels_a_document = np.mean([len(demonstrations_in(text)) for text in documents])
     return {name: mean(np.array(total) / labels_a_document) for name, total in totals.items()}
 
@@ -45,25 +47,33 @@ def distance_from_bayes(
 def train_with_history(
     recipe: Recipe, world: World, seed: int, start: Transformer | None, device: str
 ) -> Transformer:
-    require_writable(cache_folder(), "set ICL_WORLD_CACHE to another folder")
     if recipe.name not in WITH_HISTORY:
-        return train(recipe, world, seed, device, start)
-    rng, bayes, k = Random("held out"), Bayes(world), min(K, len(world.nouns) - 1)
+        return icl_world.train(recipe, world, seed, device, start)  # a notebook may replace it
+    rng = Random("held out")
+    bayes = Bayes(world)
+    k = min(K, len(world.nouns) - 1)
     documents = [world.sample_document(rng) for _ in range(DOCUMENTS)]
     asked = {t: [world.sample_question(t, k, rng) for _ in range(QUESTIONS)] for t in world.priors}
-    # The checkups crowd at the beginning, where most happens.
-    due = {round(recipe.steps * (n / CHECKUPS) ** 2) for n in range(1, CHECKUPS + 1)}
+    due = {
+        round(recipe.steps * (n / CHECKUPS) ** 1.5) for n in range(1, CHECKUPS + 1)
+    }  # more early
+    history: list[dict[str, Any]] = []
 
     def check_up(model: Transformer, step: int) -> None:
         if step not in due:
             return
-        accuracy = {}
-        for task, questions in asked.items():
-            given = likeliest(model.vocabulary, predict(model, [q.prompt for q in questions]))
-            accuracy[task] = np.mean(np.array(given) == [q.answer for q in questions])
         (kl,) = distance_from_bayes({recipe.name: model}, bayes, documents).values()
-        entry: dict[str, Any] = {"step": step, "k": k, "questions": QUESTIONS, "accuracy": accuracy}
-        entry |= {"documents": DOCUMENTS, "kl": [kl.value, kl.low, kl.high]}
-        model.origin.setdefault("history", []).append(entry)
+        history.append(
+            {
+                "step": step,
+                "k": k,
+                "questions": QUESTIONS,
+                "accuracy": {task: accuracy(model, asked[task]) for task in asked},
+                "documents": DOCUMENTS,
+                "kl": [kl.value, kl.low, kl.high],
+            }
+        )
 
-    return train(recipe, world, seed, device, start, check_up)
+    model = icl_world.train(recipe, world, seed, device, start, check_up)
+    model.origin["history"] = history
+    return model

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property, partial
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache, partial
 from random import Random
 
-import numpy as np
-
-from icl_lab import batching
+from icl_lab.batching import fast
 from icl_lab.checkups import train_with_history
 from icl_lab.estimates import Estimate, rate
 from icl_lab.results import Key, Results
@@ -19,43 +18,45 @@ from icl_world import (
     Bayes,
     Concept,
     Demonstration,
+    Metric,
     Predictor,
     Question,
     Recipe,
     Tokens,
     Transformer,
     World,
-    likeliest,
+    answers,
+    describe,
+    digest,
+    is_right,
+    marked,
     require,
     trained_model,
+    training_code,
 )
 
 Cells = dict[Key, list[Question]]
-Metric = Callable[[str, Question], bool]  # judges an answer to a question
 
 QUESTIONS_AT_ONCE = 300  # of each cell, so that memory does not grow with --trials
-
-
-def is_right(answer: str, question: Question) -> bool:
-    return answer == question.answer
 
 
 def says(word: str) -> Metric:
     return lambda answer, _: answer == word
 
 
-def share(metric: Metric, answers: Sequence[str | None], asked: Sequence[Question]) -> Estimate:
-    return rate(answer and metric(answer, q) for answer, q in zip(answers, asked, strict=True))
-
-
-def distinct(words: Sequence[str], count: int, rng: Random) -> list[str]:
-    require(count <= len(words), f"a question needs {count} words like {words[0]!r}; add some")
-    return rng.sample(words, count)
+def share(metric: Metric, given: Sequence[str | None], questions: Sequence[Question]) -> Estimate:
+    return rate(marked(given, questions, metric))
 
 
 def with_shots(k: int, questions: Iterable[Question]) -> list[Question]:
     """The same queries, after only their first k demonstrations."""
     return [Question(q.demonstrations[:k], q.query, q.answer, q.format) for q in questions]
+
+
+@lru_cache(maxsize=2)
+def bayes_for(world: World, code: str) -> Bayes:
+    """`code` only makes sure that an edit to Bayes in a notebook gives a new one."""
+    return Bayes(world)
 
 
 @dataclass
@@ -77,13 +78,13 @@ class Lab:
     use_cache: bool = True
     device: str = "cpu"
     demo_noise: float = 0
-    models_from: Lab | None = None  # in a sweep: the lab whose models and answers are reused
+    models_from: Lab | None = None  # in a sweep: the lab whose models are used
 
     def __post_init__(self) -> None:
         require(self.trials >= 1, f"trials is {self.trials}; use 1 or more")
         require(0 <= self.demo_noise <= 1, f"--demo-noise is {self.demo_noise}; use 0 to 1")
         self.loaded: dict[Recipe, Transformer] = {}
-        self.remembered: dict[tuple[Transformer, int], np.ndarray] = {}
+        self.stamps: dict[Recipe, str] = {}  # what each was loaded for
         self.used = Usage()
         self.reseed("")
 
@@ -93,11 +94,21 @@ class Lab:
         self.noise_rng = Random(f"noise {name} {self.seed}")  # so that noise changes no noun
 
     def model(self, recipe: Recipe) -> Transformer:
-        owner = self.models_from or self
-        if recipe not in owner.loaded:
-            owner.loaded[recipe] = owner.load(recipe)
-        self.used.models[recipe.name] = owner.loaded[recipe]
-        return owner.loaded[recipe]
+        model = (self.models_from or self).current(recipe)
+        self.used.models[recipe.name] = model
+        return model
+
+    def current(self, recipe: Recipe) -> Transformer:
+        """The model is loaded once, and again after a change to the code or the lab."""
+        if self.stamps.get(recipe) != self.stamp(recipe):
+            self.stamps = {r: old for r, old in self.stamps.items() if old == self.stamp(r)}
+            self.loaded[recipe] = self.load(recipe)
+            # All are stamped again, because training may change a global, such as a list of losses.
+            self.stamps = {r: self.stamp(r) for r in [*self.stamps, recipe]}
+        return self.loaded[recipe]
+
+    def stamp(self, recipe: Recipe) -> str:
+        return digest([training_code(recipe), describe(self.world), self.train_seed, self.retrain])
 
     def load(self, recipe: Recipe) -> Transformer:
         return trained_model(
@@ -107,12 +118,12 @@ class Lab:
             retrain=self.retrain,
             use_cache=self.use_cache,
             start=self.model(recipe.start) if recipe.start else None,
-            train=partial(train_with_history, device=self.device),
+            trainer=partial(train_with_history, device=self.device),
         )
 
-    @cached_property
+    @property
     def bayes(self) -> Bayes:
-        return Bayes(self.world)
+        return bayes_for(self.world, describe(Bayes))
 
     @property
     def predictors(self) -> dict[str, Predictor]:
@@ -129,11 +140,12 @@ class Lab:
         return tuple(concept.demonstrate(nouns, self.demo_noise, self.noise_rng))
 
     def ask(self, concept: Concept, examples: Iterable[str], query: str) -> Question:
-        return Question(self.demonstrate(concept, examples), query, concept.label_of[query])
+        question = concept.ask([], query)
+        return replace(question, demonstrations=self.demonstrate(concept, examples))
 
     def question(self, concept: Concept, k: int) -> Question:
-        *examples, query = distinct(list(self.world.nouns), k + 1, self.rng)
-        return self.ask(concept, examples, query)
+        question = self.world.sample_question(concept, k, self.rng)
+        return self.ask(concept, dict(question.demonstrations), question.query)
 
     def questions(self, task: str, k: int) -> list[Question]:
         return [self.question(self.concept(task), k) for _ in range(self.trials)]
@@ -141,25 +153,6 @@ class Lab:
     def by_task_and_k(self, tasks: Iterable[str], shots: Sequence[int]) -> Cells:
         longest = {task: self.questions(task, max(shots)) for task in tasks}
         return {(task, k): with_shots(k, longest[task]) for task in longest for k in shots}
-
-    def probabilities(
-        self, predictor: Predictor, prompts: Sequence[Tokens], words: Tokens = ()
-    ) -> np.ndarray:
-        """P(word | prompt), (prompt, word), for these words or else the whole vocabulary."""
-        if not isinstance(predictor, Transformer):
-            p = predictor.predict(prompts)
-        else:
-            remembered = self.models_from.remembered if self.models_from else {}
-            if (key := (predictor, hash(tuple(prompts)))) not in remembered:
-                remembered[key] = batching.predict(predictor, prompts)
-            p = remembered[key]
-        return p[:, [predictor.vocabulary.index(word) for word in words or predictor.vocabulary]]
-
-    def answers(
-        self, predictor: Predictor, prompts: Sequence[Tokens], among: Tokens = ()
-    ) -> list[str | None]:
-        p = self.probabilities(predictor, prompts, among)
-        return likeliest(among or predictor.vocabulary, p)
 
     def score(
         self,
@@ -169,18 +162,22 @@ class Lab:
         **metrics: Metric,
     ) -> Results:
         """The share of each cell's answers that meet each metric. All get the same questions."""
-        predictors, results = predictors or self.predictors, Results()
-        given: dict[tuple[str, Key], list[str | None]] = {}
+        predictors = {name: fast(each) for name, each in (predictors or self.predictors).items()}
+        given: dict[tuple[str, Key], list[str | None]] = defaultdict(list)
         for first in range(0, max(map(len, cells.values())), QUESTIONS_AT_ONCE):
             part = slice(first, first + QUESTIONS_AT_ONCE)
             keys = [key for key in cells for _ in cells[key][part]]
             prompts = [question.prompt for key in cells for question in cells[key][part]]
             for name, predictor in predictors.items():
-                for key, answer in zip(keys, self.answers(predictor, prompts, among), strict=True):
-                    given.setdefault((name, key), []).append(answer)
-        for (name, key), answers in given.items():
-            shares = {what: share(metric, answers, cells[key]) for what, metric in metrics.items()}
+                for key, answer in zip(keys, answers(predictor, prompts, among), strict=True):
+                    given[name, key].append(answer)
+        results = Results()
+        for (name, key), words in given.items():
+            shares = {what: share(metric, words, cells[key]) for what, metric in metrics.items()}
             results.add(key, name, **shares)
+        if metrics.get("accuracy") is is_right:
+            for key, questions in cells.items():
+                results.add_baseline(key, [question.answer for question in questions])
         return results
 
     def accuracy(

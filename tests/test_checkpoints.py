@@ -1,7 +1,10 @@
+import importlib
 import json
+import os
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,7 +16,7 @@ import icl_world
 from icl_lab import Lab
 from icl_lab.remarks import about_training
 from icl_lab.scripts import all_recipes
-from icl_world import LARGE, SMALL, InputError, Recipe, Shape, World, load, save
+from icl_world import LARGE, SMALL, InputError, Recipe, Shape, World, load, save, training_code
 
 TINY = Recipe("tiny", Shape(8, 1), steps=2, corpus_size=20)
 TRAINED = []
@@ -24,7 +27,7 @@ def trained_model(recipe, world, **options):
         TRAINED.append(recipe.name)
         return icl_world.train(recipe, *rest, **named)
 
-    return icl_world.trained_model(recipe, world, train=counted, **options)
+    return icl_world.trained_model(recipe, world, trainer=counted, **options)
 
 
 @pytest.fixture
@@ -91,11 +94,46 @@ def test_an_edit_in_a_running_session_trains_and_undoing_it_finds_the_old(
     assert not torch.equal(weights[0], weights[1])
 
 
-def test_checking_the_weights_leaves_torchs_state_alone(world, shipped):
-    before = torch.get_rng_state()
-    icl_world.fingerprint(TINY, world, None)
-    assert torch.equal(before, torch.get_rng_state())
-    assert torch.get_default_dtype() == torch.float32
+def test_loading_needs_no_gradients_and_leaves_torchs_state_alone(world, shipped, trainings):
+    def loaded(_):
+        with torch.no_grad():
+            return trained_model(TINY, world).origin["seed"]
+
+    before = torch.get_rng_state(), torch.get_num_threads()
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(loaded, range(16))) == {7}
+    assert trainings == []
+    assert torch.equal(before[0], torch.get_rng_state())
+    assert (before[1], torch.get_default_dtype()) == (torch.get_num_threads(), torch.float32)
+
+
+NOTHING_TRAINS = """
+import sys
+import icl_world
+from icl_lab import batching
+from icl_lab.scripts import all_recipes
+
+for recipe in all_recipes():
+    model = icl_world.trained_model(recipe, icl_world.World(), trainer=lambda *_, **__: sys.exit(9))
+    print(type(batching.fast(model)).__name__)
+"""
+
+
+@pytest.mark.parametrize(
+    "code_path",
+    [
+        {"ATEN_CPU_CAPABILITY": "default", "MKL_CBWR": "COMPATIBLE", "PYTHONHASHSEED": "1"},
+        {"ATEN_CPU_CAPABILITY": "avx2", "MKL_CBWR": "AVX2", "PYTHONOPTIMIZE": "2"},
+        {"MKL_ENABLE_INSTRUCTIONS": "SSE4_2", "OMP_NUM_THREADS": "1", "PYTHONHASHSEED": "2"},
+    ],
+    ids=["scalar", "avx2", "sse"],
+)
+def test_all_eight_shipped_models_load_on_any_code_path(clone, code_path):
+    environment = os.environ | code_path | {"ICL_WORLD_CACHE": str(clone.cache)}
+    command = [sys.executable, "-c", NOTHING_TRAINS]
+    run = subprocess.run(command, cwd=clone.root, env=environment, capture_output=True, text=True)
+    assert run.stdout.split() == ["Shortcut"] * 8, run.stderr
+    assert not clone.cache.exists()
 
 
 WOULD_TRAIN = """
@@ -104,7 +142,7 @@ import icl_world
 from icl_lab.scripts import all_recipes
 
 (recipe,) = [recipe for recipe in all_recipes() if recipe.name == sys.argv[1]]
-icl_world.trained_model(recipe, icl_world.World(), train=lambda *_, **__: sys.exit(9))
+icl_world.trained_model(recipe, icl_world.World(), trainer=lambda *_, **__: sys.exit(9))
 """
 
 
@@ -123,21 +161,26 @@ def would_train(clone, name):
         ("cot_local", "05*", '("cot", self.chains,', '("cot", 0,'),
         ("cot_local", "05*", "(category)[::2]", "(category)[1::2]"),
         ("aligned_medium", "04*", '["plant", "animal"] *', '["animal", "animal"] *'),
-        ("aligned_medium", "04*", "[:, -1].mean()", "[:, -2:].mean()"),
-        ("aligned_weak", "04*", "/ self.enough_refusals", "/ 0.5"),
+        ("aligned_weak", "04*", "(self.most_shots + 1)", "(self.most_shots + 2)"),
+        ("aligned_weak", "icl_world.py", "heads=4))", "heads=2))"),
+        ("cot_local", "05*", "model.losses(ids).mean()", "model.losses(ids).sum()"),
         ("small", "icl_world.py", "(x, separator, y, end)", "(x, end, y, separator)"),
         ("small", "icl_world.py", "0.005 * nouns", "0.006 * nouns"),
         ("small", "icl_world.py", "range(2, 25)  #", "range(2, 25, 11)  #"),
         ("small", "icl_world.py", '("red", "yellow",', '("yellow", "red",'),
         ("small", "icl_world.py", "final_norm = nn.LayerNorm", "final_norm = nn.RMSNorm"),
-        ("small", "icl_world.py", "beta=0.95", "beta=0.9"),
-        ("small", "icl_world.py", "1.25 * (1 -", "1.1 * (1 -"),
-        ("large", "icl_world.py", "2.5 * gathered", "2.4 * gathered"),
+        ("small", "icl_world.py", "beta: float = 0.95", "beta: float = 0.9"),
+        ("small", "icl_world.py", "1.25 * (1 -", "5 * (1 -"),
+        ("small", "icl_world.py", "return min(rising, 1, falling)", "return max(0.01, falling)"),
+        ("small", "icl_world.py", "max_norm=1.0", "max_norm=5.0"),
+        ("small", "icl_world.py", "query / math.sqrt(query.shape[-1])", "query / 2"),
+        ("small", "icl_world.py", "mask).softmax(dim=-1", "mask).softmax(-1, dtype=torch.float32"),
+        ("small", "icl_world.py", "            if watch:", "            if step > 500 and watch:"),
         (
-            "large",
+            "aligned_medium",
             "icl_world.py",
-            ".triu(diagonal=1)",
-            ".triu(1) + torch.full((length, length), -math.inf).tril(-100)",
+            "    if start:\n",
+            "    if start:\n        model.blocks[0].requires_grad_(False)\n",
         ),
     ],
 )
@@ -146,12 +189,129 @@ def test_an_edit_that_changes_what_is_learned_never_meets_old_weights(clone, nam
     assert would_train(clone, name)
 
 
-def test_comments_tables_and_another_processor_retrain_nothing(clone, monkeypatch):
-    clone.replace("# another pass through the corpus", "# once more")
+def test_comments_docstrings_tables_bayes_and_predict_retrain_nothing(clone):
+    clone.replace("# below 1 after a fifth of the steps", "\n        # another comment")
+    clone.replace('"""The factor on the learning rates:', '"""Another docstring:')
+    clone.replace("steps_done: int", "steps_done: float")
+    clone.replace("return 1 - noise", "return 0.5")
+    clone.replace("batches(prompts, tokens=1024)", "batches(prompts, tokens=99)")
     clone.replace("SHOTS = (0, 1, 2, 3,", "SHOTS = (0,", "04*")
-    monkeypatch.setenv("ATEN_CPU_CAPABILITY", "default")
-    monkeypatch.setenv("MKL_CBWR", "COMPATIBLE")
+    clone.replace('["size_flip", "animal_flip", "cat_flip"]', '["size_flip"]', "04*")
     assert not would_train(clone, "aligned_weak")  # nor large, from which it starts
+
+
+MINE = """
+import torch
+import helper
+from icl_world import Recipe, Shape
+
+FACTOR = 2
+
+class Mine(Recipe):
+    def loss(self, model, ids):
+        "A docstring."
+        return FACTOR * helper.scaled(super().loss(model, ids)) + 0.5
+
+RECIPE = Mine("mine", Shape(8, 1), steps=2, corpus_size=20)
+"""
+HELPER = "def scaled(loss, by=3):\n    return by * loss\n"
+
+
+@pytest.fixture
+def users_files(tmp_path, monkeypatch):
+    """Saves mine.py and helper.py, and imports them anew."""
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+
+    def imported(mine=MINE, helper=HELPER):
+        for name, source in ("helper", helper), ("mine", mine):
+            (tmp_path / f"{name}.py").write_text(source)
+            sys.modules.pop(name, None)
+        importlib.invalidate_caches()
+        return importlib.import_module("mine").RECIPE
+
+    yield imported
+    for name in "mine", "helper":
+        del sys.modules[name]
+
+
+def test_an_edit_in_a_users_file_or_its_helper_counts_and_a_comment_does_not(users_files):
+    original = training_code(users_files())
+    edited = [
+        training_code(users_files(MINE.replace("FACTOR = 2", "FACTOR = 3"))),
+        training_code(users_files(MINE.replace("+ 0.5", "+ 0.25"))),
+        training_code(users_files(MINE.replace("    def", "    @torch.no_grad()\n    def"))),
+        training_code(users_files(helper=HELPER.replace("by=3", "by=44"))),
+        training_code(users_files(helper=HELPER.replace("by * loss", "by + loss + 1"))),
+    ]
+    assert len({original, *edited}) == 6
+    reworded = "# a comment\n" + MINE.replace("A docstring", "Other words")
+    assert training_code(users_files(reworded)) == original
+
+
+def test_a_file_saved_after_its_import_poisons_no_cache(users_files, tmp_path):
+    running = users_files(MINE.replace("+ 0.5", "+ 0.125"))
+    saved = MINE.replace("+ 0.5", "+ 0.0625")
+    (tmp_path / "mine.py").write_text(saved)
+    assert training_code(running) != training_code(users_files(saved))
+
+
+def test_code_without_a_source_file_is_told_apart_by_what_it_runs(users_files):
+    def from_text(source):
+        exec(source, names := {"__name__": "typed"})
+        return training_code(names["RECIPE"])
+
+    users_files()
+    assert from_text(MINE) == from_text(MINE) != from_text(MINE.replace("+ 0.5", "- 0.5"))
+
+
+def test_a_loss_that_asks_predict_makes_predict_count(world, monkeypatch):
+    class Asking(Recipe):
+        def loss(self, model, ids):
+            return super().loss(model, ids) * model.predict([("<bos>",)]).max()
+
+    before = training_code(TINY), training_code(Asking(**vars(TINY)))
+    monkeypatch.setattr(icl_world.Transformer, "predict", lambda model, prompts: 1)
+    assert training_code(TINY) == before[0]
+    assert training_code(Asking(**vars(TINY))) != before[1]
+
+
+def test_documents_from_a_file_are_read_each_time(world, trainings, tmp_path):
+    class FromFile(Recipe):
+        def documents(self, world, rng):
+            return [tuple((tmp_path / "text").read_text().split())]
+
+    for label in "yes", "no", "yes":
+        (tmp_path / "text").write_text(f"<bos> hen : {label} ; <eos>")
+        trained_model(FromFile(**vars(TINY)), world)
+    assert len(trainings) == 2
+
+
+def test_a_live_lab_follows_an_edit_but_not_a_log_that_training_writes(
+    world, trainings, monkeypatch
+):
+    losses = []
+
+    class Logged(Recipe):
+        def loss(self, model, ids):
+            losses.append(len(ids))
+            return super().loss(model, ids)
+
+    lab, recipe = Lab(world), Logged(**vars(TINY))
+    first = lab.model(recipe)
+    lab.model(replace(recipe, name="another"))
+    assert lab.model(recipe) is first
+    monkeypatch.setattr(Recipe, "schedule", lambda recipe, steps_done: 1)
+    assert not torch.equal(lab.model(recipe).embedding.weight, first.embedding.weight)
+
+
+def test_the_ordinary_corpus_is_drawn_once_for_all_its_recipes(world, monkeypatch):
+    drawn, join = [], icl_world.digest
+    monkeypatch.setattr(icl_world, "CORPUS_DIGESTS", {})
+    monkeypatch.setattr(icl_world, "digest", lambda value: drawn.append(len(value)) or join(value))
+    for steps in 1, 2, 3:
+        icl_world.fingerprint(replace(TINY, steps=steps), world, 1, None)
+    assert drawn.count(TINY.corpus_size) == 1
 
 
 def test_an_edit_to_a_base_class_is_noticed(world, trainings, monkeypatch):
@@ -223,6 +383,14 @@ def test_a_format_1_file_still_predicts_what_it_did():
     assert p[model.vocabulary.index("yes")] == pytest.approx(0.01134, abs=1e-4)
 
 
+def test_a_format_1_file_predicts_the_same_after_it_is_saved_again(tmp_path):
+    old, prompts = load(Path(__file__).with_name("format-1.npz")), [("<bos>", "hen", ":")]
+    save(old, tmp_path / "again.npz")
+    again = load(tmp_path / "again.npz")
+    assert (old.origin["format"], again.origin["format"]) == (1, 2)
+    assert (old.predict(prompts) == again.predict(prompts)).all()
+
+
 def test_an_interrupted_save_keeps_the_old_file(shipped, monkeypatch):
     def interrupted(file, **_):
         file.write_bytes(b"PK")
@@ -241,7 +409,8 @@ def test_an_interrupted_save_keeps_the_old_file(shipped, monkeypatch):
 def test_an_unwritable_cache_is_found_before_training(world, trainings, tmp_path):
     (tmp_path / "cache").write_text("a file, not a folder")
     with pytest.raises(InputError, match="ICL_WORLD_CACHE"):
-        Lab(world).model(SMALL)
+        trained_model(SMALL, world)
+    assert trainings == []
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Ctrl-C cannot be sent to one process")

@@ -12,6 +12,7 @@ from icl_lab.scripts import script
 from icl_world import (
     LARGE,
     SMALL,
+    SMALL_LONG,
     Attention,
     Bayes,
     InputError,
@@ -21,12 +22,11 @@ from icl_world import (
     Transformer,
     World,
     batches,
+    starting_model,
     train,
 )
 
-TINY = Recipe(
-    "tiny", Shape(16, 3, heads=2), steps=4, corpus_size=50, batch_tokens=100, shallow_share=0.5
-)
+TINY = Recipe("tiny", Shape(16, 3, heads=2), steps=4, corpus_size=50, batch_tokens=100)
 
 
 @pytest.fixture
@@ -83,21 +83,99 @@ class LearnedPositions(Transformer):
         return self.head(self.final_norm(x))
 
 
-@pytest.mark.parametrize(
-    ("architecture", "shares"), [(Transformer, True), (Alibi, True), (LearnedPositions, False)]
-)
-def test_shared_passes_give_what_single_passes_give(world, architecture, shares):
-    torch.manual_seed(0)
-    model, rng = architecture(world.vocabulary, Shape(16, 2)).eval(), Random(0)
+def test_shared_passes_give_what_single_passes_give(world, model):
+    rng = Random(0)
     documents = [world.sample_document(rng) for _ in range(12)]
     prompts = [d[: rng.randint(1, len(d))] for d in documents for _ in range(5)]
     prompts += [(*prompt[:-2], noun, ":") for prompt in prompts for noun in ("hen", "fig")] * 2
     rng.shuffle(prompts)
     singly = [model(model.encode([prompt]))[0, -1].softmax(0).detach() for prompt in prompts]
     np.testing.assert_allclose(model.predict(prompts), np.stack(singly), atol=1e-5)
-    np.testing.assert_allclose(batching.predict(model, prompts), np.stack(singly), atol=1e-5)
-    branching = [family for family in list(batching.families(prompts)) if family.branches]
-    assert {batching.agrees(model, family) for family in branching} == {shares}
+    np.testing.assert_allclose(
+        batching.Shortcut(model).predict(prompts), np.stack(singly), atol=1e-5
+    )
+
+
+def test_the_transformer_as_it_ships_takes_the_shortcut(model):
+    """After an edit that the shortcut can follow, copy the new value into batching.UNEDITED."""
+    assert batching.code_of(model) == batching.UNEDITED
+    assert isinstance(batching.fast(model), batching.Shortcut)
+
+
+class LateClamp(Transformer):
+    def forward(self, ids):
+        x = self.embedding(ids) + self.position_code(torch.arange(ids.shape[1]).clamp(max=94))
+        for block in self.blocks:
+            x = block(x, self.attention_mask(ids.shape[1]))
+        return self.final_norm(x) @ self.embedding.weight.T
+
+
+def cut_long_prompts(model, prompts, predict=Transformer.predict):
+    return predict(model, [prompt[:1] + prompt[1:][-94:] for prompt in prompts])
+
+
+@pytest.mark.parametrize(
+    "edit", ["alibi", "learned", "forward", "predict", "one model's predict", "hook", "weights"]
+)
+def test_a_table_shows_what_an_edited_models_own_predict_says(lab, model, monkeypatch, edit):
+    cells = lab.by_task_and_k(["cat"], [1, 32])
+    prompts = [question.prompt for questions in cells.values() for question in questions]
+    before = batching.fast(model).predict(prompts)
+    if edit == "predict":
+        monkeypatch.setattr(Transformer, "predict", cut_long_prompts)
+    elif edit == "one model's predict":
+        model.predict = lambda prompts: cut_long_prompts(model, prompts)
+    elif edit == "hook":
+        model.blocks[-1].register_forward_hook(lambda _, __, x: x.flip(-1))
+    elif edit == "weights":
+        model.final_norm.weight.data.neg_()
+    else:
+        architecture = {"alibi": Alibi, "learned": LearnedPositions, "forward": LateClamp}[edit]
+        model = architecture(model.vocabulary, model.shape).eval()
+    own = model.predict(prompts)
+    assert not np.allclose(own, before, atol=1e-3)
+    np.testing.assert_allclose(batching.fast(model).predict(prompts), own, atol=1e-5)
+
+
+def test_one_recipe_makes_all_three_models():
+    assert replace(LARGE, name="", shape=None) == replace(SMALL_LONG, name="", shape=None)
+    assert replace(SMALL, name="", steps=0) == replace(SMALL_LONG, name="", steps=0)
+    assert LARGE.shape.position_scale == SMALL.shape.position_scale
+
+
+def test_nothing_is_built_into_the_start(world):
+    """Two seeds share no structure, and no head starts by comparing or copying."""
+    first, second = (starting_model(LARGE, world, seed, None).state_dict() for seed in (1, 2))
+
+    def correlation(a, b):
+        return abs(np.corrcoef(a.flatten(), b.flatten())[0, 1])
+
+    for name, weight in first.items():
+        if weight.ndim == 2 and weight.any():
+            assert correlation(weight.abs(), second[name].abs()) < 0.05
+        if name.endswith("query.weight"):
+            assert correlation(weight, first[name.replace("query", "key")]) < 0.05
+        if name.endswith("value.weight"):
+            assert correlation(weight.T, first[name.replace("value", "output")]) < 0.05
+
+
+def test_the_schedule_by_hand():
+    recipe = replace(TINY, steps=100, warmup_steps=10)
+    factors = [recipe.schedule(done) for done in (0, 4, 9, 20, 60, 99)]
+    assert factors == pytest.approx([0.1, 0.5, 1, 1, 0.5, 0.0125])
+
+
+def test_training_leaves_the_callers_random_numbers_alone_and_needs_no_gradient_mode(world):
+    before = torch.get_rng_state()
+    with torch.no_grad():
+        quiet = train(TINY, world)
+    assert torch.equal(before, torch.get_rng_state())
+    assert torch.equal(quiet.embedding.weight, train(TINY, world).embedding.weight)
+
+
+def test_the_progress_bar_shows_the_loss(world, capsys):
+    train(replace(TINY, steps=10), world)
+    assert "loss=" in capsys.readouterr().err
 
 
 def test_log_probability_is_the_chain_rule(world, model):
@@ -106,7 +184,9 @@ def test_log_probability_is_the_chain_rule(world, model):
     expected = sum(
         np.log(p[world.vocabulary.index(w)]) for p, w in zip(steps, prompt[1:], strict=True)
     )
-    assert script("01").log_probability(model, [prompt]) == pytest.approx([expected], rel=1e-4)
+    assert script("01").model_log_probability(model, [prompt]) == pytest.approx(
+        [expected], rel=1e-4
+    )
 
 
 def test_batches_hold_every_text_once(world):
@@ -120,11 +200,11 @@ def test_batches_hold_every_text_once(world):
 def test_a_vector_follows_torchs_adam():
     torch.manual_seed(0)
     ours, theirs = (torch.zeros(5, requires_grad=True) for _ in range(2))
-    soap = Soap("bias", ours, TINY)
+    soap = Soap([ours], lr=TINY.vector_rate)
     adam = torch.optim.Adam([theirs], lr=TINY.vector_rate, betas=(0.8, 0.99))
     for gradient in torch.randn(20, 5):
         ours.grad, theirs.grad = gradient, gradient.clone()
-        soap.step(pace=1)
+        soap.step()
         adam.step()
     torch.testing.assert_close(ours, theirs)
 
@@ -134,7 +214,7 @@ def test_a_matrix_moves_as_far_in_a_faint_direction_as_in_a_strong_one():
     u, _, v = torch.linalg.svd(torch.randn(4, 4).double())
     weight = torch.zeros(4, 4).double().requires_grad_()
     weight.grad = u * torch.tensor([1, 0.3, 0.1, 0.01]) @ v
-    Soap("blocks.0.weight", weight, TINY).step(pace=1)
+    Soap([weight], lr=TINY.matrix_rate, rotate=True).step()
     torch.testing.assert_close(weight, -TINY.matrix_rate * u @ v, atol=1e-5, rtol=0)
 
 
@@ -157,6 +237,7 @@ def test_every_parameter_trains(world):
         ({"steps": 1e3}, "whole number"),
         ({"corpus_size": 0}, "no documents"),
         ({"shape": Shape(30, 2)}, "heads divide"),
+        ({"start": TINY}, "is a fine-tune"),
         ({"vector_rate": 1e30}, "lower its rates"),
     ],
 )
