@@ -2,7 +2,7 @@
 
     python 01_bayes_vs_models.py
 
-Try --prior flower=0: with no rival for yes and no, how soon does Bayes recognise animal?
+Try --prior flower=0: with one rival fewer, how soon does Bayes recognise animal?
 """
 
 from dataclasses import replace
@@ -11,77 +11,93 @@ import numpy as np
 
 from icl_lab import Figure, Lab, Results, main, table
 from icl_lab.checkups import distance_from_bayes
-from icl_lab.estimates import UNDEFINED, exact, mean
+from icl_lab.estimates import UNDEFINED, exact, mean, pooled
 from icl_world import (
     DOCUMENT_LENGTHS,
     LARGE,
     SMALL,
     SMALL_LONG,
     Bayes,
-    Predictor,
     Tokens,
+    Transformer,
     demonstrations_in,
+    log,
     normalised,
 )
 
 DEMONSTRATIONS = [("carrot", "no"), ("hen", "yes"), ("lily", "no"), ("dog", "yes")]
-TASKS = ("cat", "size", "animal", "flower", "symbol")
+TASKS = ("cat", "size", "symbol", "animal", "flower")
 SHOWN_ELSEWHERE = ("color", "price", "size_flip", "animal_flip")
 SHOTS = (0, 1, 2, 4, 8, 16, 32)
 UNSEEN_FORMATS = ("x : y ,", "x => y water")  # known marks in a new pairing, and unknown marks
-
-
-@table(
-    "2.2",
-    rows=("step", "demo"),
-    columns="concept",
-    figure=Figure("step", "concept", ignore=("demo",)),
+STEPS = Figure(
+    "step", "concept", kind="lines", ignore=("demo",), x_label="after this demonstration"
 )
+
+
+@table("2.2", "01 §1", rows=("step", "demo"), columns="concept", figure=STEPS)
 def posterior(lab: Lab) -> Results:
     """How does each demonstration move the posterior?
 
     P(concept | the demonstrations so far), for the concepts that can say yes and no.
     """
-    results = Results()
     rivals = [theta.task for theta in lab.bayes.concepts if "no" in theta.label_space]
-    for step, (noun, label) in enumerate(DEMONSTRATIONS, start=1):
+    demos = [f"{noun}:{label}" for noun, label in DEMONSTRATIONS]
+    results = Results()
+    for step, demo in enumerate(["(prior)", *demos]):
         belief = lab.bayes.task_posterior(DEMONSTRATIONS[:step])
-        for task in dict.fromkeys(["animal", "flower", "animal_flip", *rivals]):
+        for task in "animal", "flower", "animal_flip", *rivals:
             probability = exact(belief.get(task, 0)) if belief else UNDEFINED
-            results.add((task, step, f"{noun}:{label}"), "bayes", probability=probability)
+            results.add((task, step, demo), "bayes", probability=probability)
     return results
 
 
-@table("2.3", rows="k", columns="task")
+@table("2.3", "01 §2", rows="k", columns="task")
 def shots(lab: Lab) -> Results:
     """Do more demonstrations help?
 
-    Accuracy (%) after k demonstrations. At k=0 nothing tells the task, so even Bayes just gives the
-    label that is likeliest over all tasks. Bayes is best on average, not in every column: where
-    animal and flower look alike, a model can beat it on one at a cost on the other.
+    Accuracy (%) after k demonstrations. Compare the three on animal+flower, which pools these two
+    tasks. A short prompt often fits both, so whoever guesses flower looks perfect on flower and
+    poor on animal. At k=0, nothing shows the task.
     """
-    yours = [task for task in (*lab.world.priors, *lab.world.rules) if task not in SHOWN_ELSEWHERE]
-    results = lab.accuracy(lab.by_task_and_k(dict.fromkeys([*TASKS, *yours]), SHOTS))
+    cells = lab.by_task_and_k(TASKS, SHOTS)
+    results = lab.accuracy(cells)
+    for k in SHOTS:
+        for name in lab.predictors:
+            accuracy = results.of(name)
+            both = pooled([accuracy["animal", k], accuracy["flower", k]])
+            results.add(("animal+flower", k), name, accuracy=both)
+        questions = cells["animal", k] + cells["flower", k]
+        results.add_baseline(("animal+flower", k), [question.answer for question in questions])
+
+    every_task = dict.fromkeys([*lab.world.priors, *lab.world.rules])
+    yours = [task for task in every_task if task not in TASKS + SHOWN_ELSEWHERE]
+    if yours:
+        results += lab.accuracy(lab.by_task_and_k(yours, SHOTS))
     results.notes.append(f"The longest prompt in training has k={max(DOCUMENT_LENGTHS) - 1}.")
+    results.notes.append("small also trains for fewer steps than large: see training_length.")
     return results
 
 
-def log_probability(predictor: Predictor, prompts: list[Tokens]) -> np.ndarray:
+def model_log_probability(model: Transformer, prompts: list[Tokens]) -> np.ndarray:
     """log P(all the tokens after <bos>), for prompts of one length."""
-    if not isinstance(predictor, Bayes):
-        parts = predictor.encode(prompts).split(100)
-        return -np.concatenate([predictor.losses(ids).sum(dim=1).tolist() for ids in parts])
-    # A document must go on past k demonstrations, and draw these marks, nouns and labels.
+    losses = []
+    for ids in model.encode(prompts).split(100):
+        losses += model.losses(ids).sum(dim=1).tolist()
+    return -np.array(losses)
+
+
+def bayes_log_probability(bayes: Bayes, prompts: list[Tokens]) -> np.ndarray:
+    """A document must go on past k demonstrations, and draw these marks, nouns and labels."""
     k = len(demonstrations_in(prompts[0]))
     long_enough = np.mean([length > k for length in DOCUMENT_LENGTHS])
-    marks = np.array([predictor.format_share(prompt) for prompt in prompts])
-    nouns = len(predictor.world.nouns) ** -(k + 1)
-    labels = [np.exp(predictor.log_joint(demonstrations_in(prompt))).sum() for prompt in prompts]
-    with np.errstate(divide="ignore"):
-        return np.log(long_enough * marks * nouns * labels)
+    marks = np.array([bayes.format_share(prompt) for prompt in prompts])
+    nouns = len(bayes.world.nouns) ** -(k + 1)
+    labels = [np.exp(bayes.log_joint(demonstrations_in(prompt))).sum() for prompt in prompts]
+    return log(long_enough * marks * nouns * labels)
 
 
-@table("2.4", rows="format")
+@table("2.4", "01 §3", rows="format")
 def formats(lab: Lab) -> Results:
     """Does an unfamiliar format hurt?
 
@@ -90,27 +106,35 @@ def formats(lab: Lab) -> Results:
     tasks = lab.rng.choices(["cat", "color", "size", "price"], k=lab.trials)
     questions = [lab.question(lab.concept(task), k=4) for task in tasks]
     shares = dict.fromkeys(UNSEEN_FORMATS, 0.0) | normalised(lab.world.formats)
-    cells = {
-        format: [replace(question, format=format) for question in questions]
-        for format in sorted(shares, key=lambda format: -shares[format])
-    }
+    cells = {}
+    for format in sorted(shares, key=lambda format: -shares[format]):
+        cells[format] = [replace(question, format=format) for question in questions]
     results = lab.accuracy(cells)
+
     for format, rewritten in cells.items():
         prompts = [question.prompt for question in rewritten]
-        for name, predictor in lab.predictors.items():
-            nats_a_token = mean(-log_probability(predictor, prompts) / (len(prompts[0]) - 1))
+        log_probabilities = {
+            "small": model_log_probability(lab.model(SMALL), prompts),
+            "large": model_log_probability(lab.model(LARGE), prompts),
+            "bayes": bayes_log_probability(lab.bayes, prompts),
+        }
+        for name, log_probability in log_probabilities.items():
+            nats_a_token = mean(-log_probability / (len(prompts[0]) - 1))
             results.add(format, name, perplexity=nats_a_token.transformed(np.exp))
     listed = ", ".join(f"'{format}' {shares[format]:.0%}" for format in cells)
     results.notes.append(f"Shares of the corpus: {listed}.")
     return results
 
 
-@table("2.3", rows="k", columns="task", counts="questions or documents")
+ACCURACY = Figure(y_label="accuracy")
+
+
+@table("2.3", rows="k", columns="task", counts="questions or documents", figure=ACCURACY)
 def training_length(lab: Lab) -> Results:
     """Is the small model too small, or trained too little?
 
-    Accuracy (%); small_long has small's shape and large's training. kl is the distance from Bayes
-    in nats a label, on fresh documents.
+    Accuracy (%). small_long has the shape of small and the training of large. kl is the distance
+    from Bayes on new documents, in nats a label.
     """
     models = {recipe.name: lab.model(recipe) for recipe in (SMALL, SMALL_LONG, LARGE)}
     cells = lab.by_task_and_k(["animal", "symbol", "size_flip"], shots=[4, 8, 16])

@@ -51,21 +51,19 @@ def questions_by_condition(lab: Lab, task: str) -> dict[str, list[Question]]:
     return {condition: [six[condition] for six in sixes] for condition in sixes[0]}
 
 
-@table("3.2", rows="condition", columns="task")
+@table("3.2", "02", rows="condition", columns="task")
 def demonstrations(lab: Lab) -> Results:
     """Do the labels have to be right?
 
-    Accuracy (%) with {K} demonstrations. wrong_space has price labels; other_inputs has verbs in
-    the nouns' places. Random labels are not how documents are written, so there a model that
-    ignores them can beat Bayes. With no_demos, nothing tells even Bayes the task.
+    Accuracy (%) with {K} demonstrations. wrong_space uses the labels of price. other_inputs uses
+    verbs in place of the nouns. No document has random labels, so there a model can beat Bayes by
+    ignoring them. With no_demos, nothing shows the task.
     """
-    return lab.accuracy(
-        {
-            (task, condition): questions
-            for task in TASKS
-            for condition, questions in questions_by_condition(lab, task).items()
-        }
-    )
+    cells = {}
+    for task in TASKS:
+        for condition, questions in questions_by_condition(lab, task).items():
+            cells[task, condition] = questions
+    return lab.accuracy(cells)
 
 
 if __name__ == "__main__":

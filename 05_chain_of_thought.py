@@ -12,9 +12,9 @@ from random import Random
 
 from torch import Tensor
 
-from icl_lab import Figure, Lab, Results, main, table
+from icl_lab import Figure, Lab, Results, View, main, table
+from icl_lab.batching import fast
 from icl_lab.estimates import rate
-from icl_lab.lab import distinct
 from icl_world import (
     BOS,
     COLUMNS,
@@ -25,6 +25,8 @@ from icl_world import (
     Tokens,
     Transformer,
     World,
+    answers,
+    distinct,
     world_seen,
 )
 
@@ -33,8 +35,11 @@ K = 4
 
 def halves(world: World) -> dict[str, list[str]]:
     """Only every second noun of a category is ever seen in a document with its verb."""
-    seen = [noun for category in COLUMNS["category"] for noun in world.nouns_in(category)[::2]]
-    return {"seen": seen, "unseen": [noun for noun in world.nouns if noun not in seen]}
+    seen = []
+    for category in COLUMNS["category"]:
+        seen += world.nouns_in(category)[::2]
+    unseen = [noun for noun in world.nouns if noun not in seen]
+    return {"seen": seen, "unseen": unseen}
 
 
 def reply(world: World, word: str, style: str) -> Tokens:
@@ -42,13 +47,19 @@ def reply(world: World, word: str, style: str) -> Tokens:
     if style == "second_step":
         return (VERBS[word],)
     category = world.nouns[word]["category"]
-    verb = VERBS[category]
-    return {"first_step": (category,), "cot": (category, "=>", verb), "direct": (verb,)}[style]
+    if style == "first_step":
+        return (category,)
+    if style == "direct":
+        return (VERBS[category],)
+    return (category, "=>", VERBS[category])  # cot
 
 
 def worked_examples(world: World, words: Sequence[str], style: str) -> Tokens:
     """<bos> fig : fruit => eat ; goat : animal => feed ;"""
-    return (BOS, *(token for x in words for token in (x, ":", *reply(world, x, style), ";")))
+    text = [BOS]
+    for word in words:
+        text += [word, ":", *reply(world, word, style), ";"]
+    return tuple(text)
 
 
 @dataclass(frozen=True)
@@ -79,55 +90,82 @@ class TwoSteps(Recipe):
         return model.losses(ids).mean()
 
 
-LOCAL = TwoSteps("cot_local", SMALL.shape, 350, corpus_size=2000, batch_tokens=512, primed_heads=0)
+LOCAL = TwoSteps("cot_local", SMALL.shape, steps=350, corpus_size=2000, batch_tokens=512)
 LOCAL_DIRECT = replace(LOCAL, name="cot_local_direct", direct=2000)
 
 
-def generate(lab: Lab, model: Transformer, prompts: Sequence[Tokens], length: int) -> list[Tokens]:
+def generate(model: Transformer, prompts: Sequence[Tokens], length: int) -> list[Tokens]:
     """Greedy decoding: the model reads its own words, right or wrong."""
     texts = list(prompts)
     for _ in range(length):
-        words = lab.answers(model, texts)
+        words = answers(fast(model), texts)
         texts = [(*text, str(word)) for text, word in zip(texts, words, strict=True)]
     return [text[-length:] for text in texts]
 
 
-def direct_against_chain(lab: Lab, corpora: dict[str, TwoSteps]) -> Results:
-    results, world, model = Results(), lab.world, lab.model(next(iter(corpora.values())))
-    nouns = halves(world_seen(model.origin["world"], world))  # as in training, even after an edit
-    for half, queries in nouns.items():
-        asked = lab.rng.choices(queries, k=lab.trials)
-        shown = [distinct([n for n in nouns["seen"] if n != query], K, lab.rng) for query in asked]
-        chains = [reply(world, query, "cot") for query in asked]  # fruit => eat
-        for corpus, recipe in corpora.items():
-            samples = []
-            for style, length in ("direct", 1), ("cot", 3):
-                examples = [worked_examples(world, words, style) for words in shown]
-                prompts = [(*text, x, ":") for text, x in zip(examples, asked, strict=True)]
-                written = generate(lab, lab.model(recipe), prompts, length)
-                pairs = list(zip(written, chains, strict=True))
-                verb = rate(words[-1] == chain[-1] for words, chain in pairs)
-                category = rate(words[0] == chain[0] for words, chain in pairs)
-                results.add((style, corpus, half), "small", accuracy=verb, says_category=category)
-                samples.append(f"{style} wrote '{' '.join(written[0])}'")
-            results.notes.append(
-                f"{corpus}, asked about {asked[0]} ({half}): {', '.join(samples)}."
-            )
+@dataclass(frozen=True)
+class Puzzle:
+    examples: list[str]  # nouns of the seen half
+    query: str
+
+    def prompt(self, world: World, style: str) -> Tokens:
+        return (*worked_examples(world, self.examples, style), self.query, ":")
+
+
+def puzzles_for(lab: Lab, model: Transformer, half: str) -> list[Puzzle]:
+    lab.reseed(f"puzzles {half}")  # every model gets the same ones
+    nouns = halves(world_seen(model.origin["world"], lab.world))  # as they were in training
+    puzzles = []
+    for query in lab.rng.choices(nouns[half], k=lab.trials):
+        others = [noun for noun in nouns["seen"] if noun != query]
+        puzzles.append(Puzzle(distinct(others, K, lab.rng), query))
+    return puzzles
+
+
+def direct_against_chain(lab: Lab, corpus: str, recipe: TwoSteps, half: str) -> Results:
+    model = lab.model(recipe)
+    puzzles = puzzles_for(lab, model, half)
+    categories = [lab.world.nouns[puzzle.query]["category"] for puzzle in puzzles]
+    results = Results()
+    samples = []
+    for style, length in ("direct", 1), ("cot", 3):
+        written = generate(model, [puzzle.prompt(lab.world, style) for puzzle in puzzles], length)
+        pairs = list(zip(written, categories, strict=True))
+        accuracy = rate(words[-1] == VERBS[category] for words, category in pairs)
+        says_category = rate(words[0] == category for words, category in pairs)
+        results.add((style, corpus, half), "small", accuracy=accuracy, says_category=says_category)
+        samples.append(f"{style} wrote '{' '.join(written[0])}'")
+    results.notes.append(f"{corpus}, about {puzzles[0].query} ({half}): {', '.join(samples)}.")
     return results
 
 
-ACCURACY_BARS = Figure(series="prompt", where={"metric": ["accuracy"]})
+def side_by_side(results: Results) -> list[View]:
+    shown = Results()
+    for (style, corpus, half), accuracy in results.of("small").items():
+        shown.add((corpus, half), "small", **{style: accuracy})
+    for (style, corpus, half), share in results.of("small", "says_category").items():
+        if style == "direct":
+            shown.add((corpus, half), "small", direct_says_category=share)
+    return [View(shown, rows=("corpus", "nouns"))]
 
 
-@table("6.2", rows=("corpus", "nouns"), columns="prompt", figure=ACCURACY_BARS)
+BARS = Figure(series="metric", y_label="accuracy", where={"metric": ["direct", "cot"]})
+
+
+@table("6.2", "05", rows=("corpus", "nouns"), columns="prompt", figure=BARS, arrange=side_by_side)
 def chain_of_thought(lab: Lab) -> Results:
     """When does a chain of thought beat a direct answer?
 
-    Share (%) of generations, after {K} examples, that end in the right verb (accuracy) and that
-    begin with the noun's category. In local, a verb never follows its noun directly; in
-    local_direct it does, for the seen nouns.
+    Share (%) of answers that end in the right verb, after {K} examples that answer directly or with
+    a chain (cot). The last column is the share of direct answers that give the category instead. In
+    the corpus local, a verb never follows its noun directly. In local_direct it does, for the seen
+    nouns.
     """
-    return direct_against_chain(lab, {"local": LOCAL, "local_direct": LOCAL_DIRECT})
+    results = Results()
+    for corpus, recipe in ("local", LOCAL), ("local_direct", LOCAL_DIRECT):
+        for half in "seen", "unseen":
+            results += direct_against_chain(lab, corpus, recipe, half)
+    return results
 
 
 if __name__ == "__main__":

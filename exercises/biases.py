@@ -12,9 +12,10 @@ from dataclasses import replace
 import numpy as np
 
 from icl_lab import Figure, Lab, Results, main, table
+from icl_lab.batching import fast
 from icl_lab.calibration import content_free, divide, normalise, subtract
 from icl_lab.estimates import Estimate, exact
-from icl_lab.lab import is_right, says, share
+from icl_lab.lab import says, share
 from icl_lab.scripts import script
 from icl_world import (
     LARGE,
@@ -24,6 +25,8 @@ from icl_world import (
     Tokens,
     Transformer,
     demonstrations_in,
+    is_right,
+    probabilities,
 )
 
 YES_NO = ("yes", "no")
@@ -71,11 +74,12 @@ def three_methods(
     """Accuracy with no calibration, by dividing and by subtracting, for each probe."""
 
     def biased(asked: list[Question]) -> np.ndarray:
-        p = lab.probabilities(model, [question.prompt for question in asked], labels)
+        p = probabilities(fast(model), [question.prompt for question in asked], labels)
         p[:, 0] *= bias
         return normalise(p)
 
-    p, by_probe = biased(questions), {}
+    p = biased(questions)
+    by_probe = {}
     for probe, queries in ("null", [NULL]), ("all_nouns", list(lab.world.nouns)):
         probes = biased([replace(question, query=x) for question in questions for x in queries])
         p_cf = content_free(probes.reshape(len(questions), len(queries), len(labels)))
@@ -99,7 +103,8 @@ def calibration_methods(lab: Lab) -> Results:
     with one label made {BIAS} times likelier; lecture is animal after 7 yes. The probe is the query
     {NULL}, or the mean over all nouns as queries.
     """
-    colours, labels = lab.questions("color", k=2), lab.concept("color").label_space
+    colours = lab.questions("color", k=2)
+    labels = lab.concept("color").label_space
     cases = {
         "planted_bias": (colours, labels, BIAS),
         "lecture": (script("03").lopsided_questions(lab, yes_count=7), YES_NO, 1),
@@ -107,9 +112,8 @@ def calibration_methods(lab: Lab) -> Results:
     results = Results()
     for case, (questions, words, bias) in cases.items():
         for recipe in SMALL, LARGE:
-            for probe, metrics in three_methods(
-                lab, lab.model(recipe), questions, words, bias
-            ).items():
+            by_probe = three_methods(lab, lab.model(recipe), questions, words, bias)
+            for probe, metrics in by_probe.items():
                 results.add((case, probe), recipe.name, **metrics)
     return results
 

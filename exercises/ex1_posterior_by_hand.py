@@ -21,7 +21,8 @@ def by_hand(lab: Lab) -> Results:
     product = before x likelihood, and by_hand is the product over the sum of the three.
     all_concepts is the posterior that icl_world.py computes.
     """
-    results, epsilon = Results(), lab.world.noise
+    results = Results()
+    epsilon = lab.world.noise
     weight = {task: normalised(lab.world.priors).get(task, 0) for task in RIVALS}
     for step, (noun, label) in enumerate(DEMONSTRATIONS, start=1):
         likelihood = {

@@ -24,20 +24,28 @@ def odds(lab: Lab) -> Results:
     odds = (prior of size / prior of size_flip) x ((1 - noise) / noise)^(2m - 8): 6 x 9^(2m - 8) in
     the lecture's world. Below, in %: the exact chance, and a simulation.
     """
-    results, priors, epsilon = Results(), lab.world.priors, lab.world.noise
-    chance, possible = Fraction(0), True
+    priors = lab.world.priors
+    epsilon = lab.world.noise
     sizes = list(lab.concept("size").label_of.values())
+    results = Results()
+    chance = Fraction(0)
+    possible = True
     for m in range(K + 1):
+        chance_of_m = Fraction(comb(K, m), 2**K)
         size = priors.get("size", 0) * (1 - epsilon) ** m * epsilon ** (K - m)
         size_flip = priors.get("size_flip", 0) * epsilon**m * (1 - epsilon) ** (K - m)
         ratio = size / size_flip if size_flip else float("inf" if size else "nan")
-        results.add(m, "bayes", odds=exact(ratio), chance_of_m=exact(comb(K, m) / 2**K))
+        results.add(m, "bayes", odds=exact(ratio), chance_of_m=exact(float(chance_of_m)))
+
+        # Bayes gives the likelier label. With noise above 0.5, that is not its concept's own label.
+        true_size = size * (1 - epsilon) + size_flip * epsilon
+        other_size = size * epsilon + size_flip * (1 - epsilon)
         if not size + size_flip:  # neither can have written these labels
             possible = False
-        elif isclose(size, size_flip):  # a tie goes to the first word, "big"
-            chance += Fraction(comb(K, m), 2**K) * Fraction(sizes.count(min(sizes)), len(sizes))
-        elif size > size_flip:
-            chance += Fraction(comb(K, m), 2**K)
+        elif isclose(true_size, other_size):  # a tie goes to the first word, "big"
+            chance += chance_of_m * Fraction(sizes.count(min(sizes)), len(sizes))
+        elif true_size > other_size:
+            chance += chance_of_m
 
     if possible:
         results.notes.append(

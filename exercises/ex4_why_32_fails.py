@@ -61,7 +61,8 @@ def positions(lab: Lab) -> Results:
 
     Accuracy (%) on cat.
     """
-    results, questions = Results(), lab.questions("cat", 32)
+    results = Results()
+    questions = lab.questions("cat", 32)
     for name in VARIANTS:
         recipe = Variant(f"positions_{name}", SMALL.shape, steps=400, positions=name)
         cells = {(k, name): with_shots(k, questions) for k in (4, 16, 23, 28, 32)}

@@ -30,6 +30,7 @@ def label_cost(lab: Lab) -> Results:
         cells = {condition: asked[condition] for condition in ("correct", "random_labels")}
         for (condition, predictor, _), accuracy in lab.accuracy(cells).cells.items():
             results.add((task, rivals), predictor, **{condition: accuracy})
+        results.add_baseline((task, rivals), [question.answer for question in asked["correct"]])
     return results
 
 

@@ -1,21 +1,24 @@
 """Exercise 7 (notes 9.3): build a corpus on which a chain of thought does worse than no chain.
 
-Here direct answers are plentiful and right. Chains are plentiful too, but their authors are
-careless: most of the time they call a vegetable a fruit, and go on correctly from there.
+Here there are many direct answers, and they are right. There are many chains too, but they are
+careless: most of them call a vegetable a fruit, and go on correctly from there.
 
 The first run trains one model, which takes about 5 seconds on two cores.
 
 Predict: the model knows that a carrot is to grow. Does it still say so after naming a category?
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from random import Random
 
 from icl_lab import Lab, Results, main, table
 from icl_lab.scripts import script
 from icl_world import VERBS, Tokens, World
 
-TwoSteps, LOCAL = script("05").TwoSteps, script("05").LOCAL
+TwoSteps = script("05").TwoSteps
+LOCAL = script("05").LOCAL
+BARS = script("05").BARS
+side_by_side = script("05").side_by_side
 
 
 @dataclass(frozen=True)
@@ -31,19 +34,20 @@ class CarelessChains(TwoSteps):  # type: ignore[misc, valid-type]
         return [tuple(words) for words in documents]
 
 
-CARELESS = CarelessChains(
-    **vars(LOCAL) | {"name": "cot_careless", "first_steps": 0, "direct": 2000}
-)
+CARELESS = replace(CarelessChains(**vars(LOCAL)), name="cot_careless", first_steps=0, direct=2000)
 
 
-@table("6.2", rows=("corpus", "nouns"), columns="prompt", figure=script("05").ACCURACY_BARS)
+@table("6.2", rows=("corpus", "nouns"), columns="prompt", figure=BARS, arrange=side_by_side)
 def careless_chains(lab: Lab) -> Results:
     """Can saying the middle step do harm?
 
-    Share (%) of generations that end in the right verb (accuracy), and that begin with the right
-    category.
+    Share (%) of answers that end in the right verb, directly or with a chain (cot). The last column
+    is the share of direct answers that give the category instead.
     """
-    return script("05").direct_against_chain(lab, {"careless": CARELESS})
+    results = Results()
+    for half in "seen", "unseen":
+        results += script("05").direct_against_chain(lab, "careless", CARELESS, half)
+    return results
 
 
 if __name__ == "__main__":

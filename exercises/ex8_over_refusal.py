@@ -29,7 +29,8 @@ def refusals(lab: Lab) -> Results:
     Refusals (%), over all formats and 1 to 12 demonstrations. The ideal is 100 in the first row and
     0 in the others.
     """
-    results, shop = Results(), script("04")
+    results = Results()
+    shop = script("04")
     for name, (asked, task) in QUESTIONS.items():
         questions = []
         for _ in range(lab.trials):

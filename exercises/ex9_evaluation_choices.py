@@ -12,9 +12,10 @@ from dataclasses import replace
 from itertools import product
 
 from icl_lab import Lab, Results, main, table
+from icl_lab.batching import fast
 from icl_lab.estimates import mean
-from icl_lab.lab import is_right, with_shots
-from icl_world import LARGE, SMALL, SMALL_LONG
+from icl_lab.lab import with_shots
+from icl_world import LARGE, SMALL, SMALL_LONG, is_right, probabilities
 
 TASK = "size"
 FORMATS = ("x : y ;", "x => y water")
@@ -27,7 +28,8 @@ def rankings(lab: Lab) -> Results:
 
     Scores (%) on {TASK} under three scoring rules.
     """
-    results, labels = Results(), lab.concept(TASK).label_space
+    results = Results()
+    labels = lab.concept(TASK).label_space
     models = {recipe.name: lab.model(recipe) for recipe in (SMALL, SMALL_LONG, LARGE)}
     longest = lab.questions(TASK, max(SHOTS))
     for format, k in product(FORMATS, SHOTS):
@@ -35,7 +37,7 @@ def rankings(lab: Lab) -> Results:
         results += lab.score({(format, k): questions}, models, any_word=is_right)
         results += lab.score({(format, k): questions}, models, labels, among_labels=is_right)
         for name, model in models.items():
-            p = lab.probabilities(model, [question.prompt for question in questions], labels)
+            p = probabilities(fast(model), [question.prompt for question in questions], labels)
             p_right = [row[labels.index(q.answer)] for row, q in zip(p, questions, strict=True)]
             results.add((format, k), name, probability=mean(p_right, is_rate=True))
 
@@ -50,7 +52,7 @@ def rankings(lab: Lab) -> Results:
     ]
     by_chance = max(Counter(question.answer for question in longest).values()) / lab.trials
     results.notes.append(
-        f"A constant answer scores about {by_chance:.0%}, so a win near that is a lucky habit."
+        f"A constant answer scores about {by_chance:.0%}, so a win near that is only luck."
     )
     return results
 

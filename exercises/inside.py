@@ -1,22 +1,39 @@
-"""Inside the model: when each skill appears, and which heads read symbol's mapping (notes 2.3).
+"""Inside the model: when each skill appears, which heads read symbol, and which prior was learned.
 
     python exercises/inside.py
 
-Try --only heads with TOP = 12: how many heads can the model spare?
+Try --only heads with TOP = 8: how many heads can the model do without?
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from copy import deepcopy
+from dataclasses import replace
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from icl_lab import Figure, Lab, Results, main, table
-from icl_lab.estimates import Estimate, mean, wilson
-from icl_world import LARGE, SMALL, Attention, Question, Transformer, World, require
+from icl_lab.batching import fast
+from icl_lab.checkups import prompts_in
+from icl_lab.estimates import Estimate, exact, mean, wilson
+from icl_world import (
+    LARGE,
+    SMALL,
+    Attention,
+    Bayes,
+    Question,
+    Tokens,
+    Transformer,
+    World,
+    demonstrations_in,
+    normalised,
+    require,
+)
 
 K = 8
-TOP = 6
+TOP = 4
+FIRST_LABELS = 6  # of a document. Later, the evidence is so strong that the prior hardly matters
 
 Head = tuple[int, int]  # (layer, head), counted from 0
 
@@ -28,27 +45,34 @@ CURVES = Figure(series="task", where={"task": ["cat", "animal", "symbol", "size_
 def emergence(lab: Lab) -> Results:
     """In which order does a model learn the tasks?
 
-    Accuracy (%) with 8 demonstrations, and kl, the distance from Bayes in nats a label. Both were
-    measured on held-out data during training.
+    Accuracy (%), and kl, the distance from Bayes in nats a label. Both were measured on held-out
+    data during training.
     """
     results = Results()
     for recipe in LARGE, SMALL:
-        history = lab.model(recipe).origin.get("history", [])
-        require(history, f"{recipe.name} has no history; run `icl-world train`, then add --retrain")
-        for checkup in history:
+        origin = lab.model(recipe).origin
+        remedy = "run `icl-world train`, then add --retrain"
+        require("history" in origin, f"{recipe.name} has no history; {remedy}")
+        for checkup in origin["history"]:
+            step = checkup["step"]
             for task, share in checkup["accuracy"].items():
-                accuracy = wilson(share, checkup["questions"])
-                results.add((task, checkup["step"]), recipe.name, accuracy=accuracy)
+                results.add((task, step), recipe.name, accuracy=wilson(share, checkup["questions"]))
+                for concept in lab.world.concepts_by_task.get(task, [])[:1]:
+                    results.add_baseline((task, step), list(concept.label_of.values()))
             value, low, high = checkup["kl"]
             kl = Estimate(value, low, high, checkup["documents"], is_rate=False)
-            results.add(("all", checkup["step"]), recipe.name, kl=kl)
+            results.add(("all", step), recipe.name, kl=kl)
+            results.notes = [f"Each question has {checkup['k']} demonstrations."]
     return results
 
 
 def attention_to_own_category(model: Transformer, world: World, question: Question) -> np.ndarray:
     """(layer, head): the query's attention to the labels of nouns in its own category."""
-    kin = world.nouns_in(world.nouns[question.query]["category"])
-    labels = [4 * i + 3 for i, (noun, _) in enumerate(question.demonstrations) if noun in kin]
+    same_category = world.nouns_in(world.nouns[question.query]["category"])
+    labels = []
+    for index, (noun, _) in enumerate(question.demonstrations):
+        if noun in same_category:
+            labels.append(4 * index + 3)  # <bos> x : y ; x : y ; ...
     return model.attention(question.prompt)[:, :, -1, labels].sum(axis=-1)
 
 
@@ -66,28 +90,29 @@ def silenced(model: Transformer, heads: Iterable[Head]) -> Transformer:
 def heads(lab: Lab) -> Results:
     """Which heads read symbol's mapping?
 
-    On symbol at k={K}. attention: the share (%) of the query's that goes to the labels of nouns in
-    its own category. accuracy: with that head silenced. Below: accuracy with no head silenced,
-    with the {TOP} of the highest attention silenced together, and with {TOP} others.
+    On symbol at k={K}. attention is the share (%) of the query's attention that goes to the labels
+    of nouns in its own category. accuracy (%) is measured with that one head silenced. The second
+    block silences no head, the {TOP} heads with the most attention, or {TOP} other heads.
     """
-    results, large, questions = Results(), lab.model(LARGE), lab.questions("symbol", K)
+    large = lab.model(LARGE)
+    questions = lab.questions("symbol", K)
     shares = np.stack([attention_to_own_category(large, lab.world, q) for q in questions], axis=-1)
 
     def accuracy_without(heads: Iterable[Head]) -> Estimate:
         return lab.accuracy({(): questions}, {"large": silenced(large, heads)}).of("large")[()]
 
+    results = Results()
     every_head = [(layer, head) for layer, head in np.ndindex(shares.shape[:2])]
     for layer, head in every_head:
-        attention, accuracy = (
-            mean(shares[layer, head], is_rate=True),
-            accuracy_without([(layer, head)]),
-        )
+        attention = mean(shares[layer, head], is_rate=True)
+        accuracy = accuracy_without([(layer, head)])
         results.add((layer + 1, head + 1), "large", attention=attention, accuracy=accuracy)
+
     ranked = sorted(every_head, key=lambda head: -shares[head].mean())
-    top, rest = ranked[:TOP], ranked[TOP:]
+    rest = ranked[TOP:]
     groups = {
         "intact": [],
-        "without_top": top,
+        "without_top": ranked[:TOP],
         "without_others": lab.rng.sample(rest, min(TOP, len(rest))),
     }
     for name, group in groups.items():
@@ -95,10 +120,56 @@ def heads(lab: Lab) -> Results:
         if group:
             listed = ", ".join(f"{layer + 1}.{head + 1}" for layer, head in sorted(group))
             results.notes.append(f"{name} silences (layer.head) {listed}.")
-    results.notes.append(
-        f"In layers 1 and 2, the first {LARGE.primed_heads} heads were primed (see initialise). "
-        f"Later layers joined only for the last {1 - LARGE.shallow_share:.0%} of the training."
+    return results
+
+
+def under_one_task(world: World, task: str, prompts: Sequence[Tokens]) -> tuple[Tensor, Tensor]:
+    """P(the demonstrations | task), (prompt,); and P(next word | prompt, task), (prompt, word)."""
+    bayes = Bayes(replace(world, priors={task: 1}))
+    evidence = [np.exp(bayes.log_joint(demonstrations_in(prompt))).sum() for prompt in prompts]
+    return torch.tensor(evidence), torch.tensor(bayes.predict(prompts))
+
+
+def closest_prior(evidence: Tensor, predictions: Tensor, target: Tensor) -> list[float]:
+    """The tasks' weights under which Bayes answers most like `target`, (prompt, word)."""
+    logits = torch.zeros(len(evidence), dtype=torch.float64, requires_grad=True)
+    optimizer = torch.optim.LBFGS([logits], max_iter=100, line_search_fn="strong_wolfe")
+
+    def cross_entropy() -> Tensor:
+        optimizer.zero_grad()
+        joint = logits.softmax(dim=0)[:, None] * evidence  # (task, prompt)
+        posterior = joint / joint.sum(dim=0)
+        answer = torch.einsum("tp,tpw->pw", posterior, predictions)  # (prompt, word)
+        possible = answer > 0  # no weights can explain any other word
+        loss = -(target[possible] * answer[possible].log()).sum() / len(target)
+        loss.backward()
+        return loss
+
+    optimizer.step(cross_entropy)
+    return logits.softmax(dim=0).tolist()
+
+
+@table("2.1", rows="task")
+def learned_prior(lab: Lab) -> Results:
+    """Which prior has each model learned?
+
+    The weights of the tasks under which Bayes answers most like each predictor, on the first
+    {FIRST_LABELS} labels of new documents. For Bayes itself, the fit must find the true prior.
+    """
+    prompts = []
+    for _ in range(lab.trials):
+        prompts += prompts_in(lab.world.sample_document(lab.rng))[:FIRST_LABELS]
+    tasks = [task for task, weight in normalised(lab.world.priors).items() if weight]
+    evidence, predictions = zip(
+        *(under_one_task(lab.world, t, prompts) for t in tasks), strict=True
     )
+
+    results = Results()
+    for name, predictor in lab.predictors.items():
+        target = torch.tensor(fast(predictor).predict(prompts))
+        weights = closest_prior(torch.stack(evidence), torch.stack(predictions), target)
+        for task, weight in zip(tasks, weights, strict=True):
+            results.add(task, name, weight=exact(weight))
     return results
 
 

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import NormalDist, fmean
+from typing import Any
 
 import numpy as np
 
@@ -28,7 +29,8 @@ class Estimate:
     def __sub__(self, other: Estimate) -> Estimate:
         """Newcombe's paired interval: the questions that both get right or wrong cancel out."""
         correlation = 0.0
-        if len(self.samples) == len(other.samples) > 1 and self.samples.std() * other.samples.std():
+        paired = len(self.samples) == len(other.samples) > 1
+        if paired and self.samples.std() * other.samples.std() > 0:  # not if either is undefined
             correlation = float(np.corrcoef(self.samples, other.samples)[0, 1])
 
         def combined(a: float, b: float) -> float:
@@ -52,16 +54,15 @@ def exact(value: float, *, is_rate: bool = False) -> Estimate:
     return Estimate(float(value), float(value), float(value), is_rate=is_rate)
 
 
-def rate(outcomes: Iterable[object]) -> Estimate:
-    """The share of true outcomes. Undefined if any outcome is None."""
-    samples = np.array([math.nan if outcome is None else bool(outcome) for outcome in outcomes])
+def rate(outcomes: Iterable[Any]) -> Estimate:
+    """The share of true outcomes. Undefined if any outcome is None or NaN."""
+    samples = np.array(list(outcomes), dtype=float)
     return replace(wilson(float(samples.mean()), len(samples)), samples=samples)
 
 
 def pooled(rates: Iterable[Estimate]) -> Estimate:
     """One rate from several, measured on different questions."""
-    samples = np.concatenate([each.samples for each in rates])
-    return rate(None if math.isnan(outcome) else outcome for outcome in samples)
+    return rate(np.concatenate([each.samples for each in rates]))
 
 
 def wilson(p: float, n: int) -> Estimate:

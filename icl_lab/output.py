@@ -3,17 +3,15 @@
 import csv
 import json
 import sys
-import tempfile
 import textwrap
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any
 
 from icl_lab.estimates import Estimate
-from icl_world import InputError
 
 PAGE_WIDTH = 100
 OUTPUT_FORMATS = ("text", "markdown", "csv", "json")
+PLOT_FORMATS = ("png", "svg", "pdf")
 
 Grid = list[list[str]]  # the first row is the header
 Record = dict[str, Any]
@@ -21,15 +19,6 @@ Record = dict[str, Any]
 
 def notice(message: str) -> None:
     print(message, file=sys.stderr)
-
-
-def require_writable(folder: Path, remedy: str) -> None:
-    """Find out before the long work, not after it."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise InputError(f"cannot write to {folder} ({error.strerror}); {remedy}") from None
 
 
 def shown(estimate: Estimate) -> str:
@@ -83,6 +72,8 @@ def layout(grid: Grid, format: str, label_columns: int = 1) -> str:
 
 
 def heading(title: str, format: str) -> str:
+    if not "代码".encode(getattr(sys.stdout, "encoding", None) or "utf-8", "ignore"):
+        title = title.replace("代码", "code")  # as in a pipe on English Windows
     if format == "markdown":
         return f"### {title}"
     return f"{paragraph(title, format)}\n{'=' * min(len(title), PAGE_WIDTH)}"

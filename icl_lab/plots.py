@@ -1,13 +1,12 @@
 """Reports and attention as figures. Needs the extra `plot`."""
 
-from __future__ import annotations
-
 import io
 import math
 import textwrap
 import warnings
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import matplotlib.figure
 import numpy as np
@@ -18,16 +17,16 @@ from matplotlib.ticker import PercentFormatter
 
 from icl_lab.estimates import Estimate
 from icl_lab.output import notice, proper_name
-from icl_world import InputError, Tokens, unknown
-
-if TYPE_CHECKING:
-    from icl_lab.report import Report
+from icl_lab.views import Figure, View
+from icl_world import Tokens, unknown
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 COLOURS = {"small": "#E69F00", "small_long": "#009E73", "large": "#0072B2", "bayes": "#222222"}
 OTHER_COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#56B4E9", "#E69F00", "#999999"]
 CHINESE_FONTS = ("Microsoft YaHei", "PingFang SC", "Hiragino Sans GB", "Noto Sans CJK")
 MOST_PANELS = 36
+DOTS_AN_INCH = 200  # a figure is then wider than a projector's 1920 pixels
+TEXT_SIZE = 13
 KINDS = ("lines", "bars", "boxes")
 
 Series = Mapping[Any, Estimate]  # by x
@@ -41,108 +40,178 @@ class Canvas(matplotlib.figure.Figure):
             text.set(fontfamily=fonts)
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
-            super().savefig(*arguments, **options)
+            super().savefig(*arguments, **{"dpi": DOTS_AN_INCH} | options)
         if any("missing from" in str(warning.message) for warning in caught):
             notice("Some letters are drawn as boxes; install a font such as Noto Sans CJK.")
 
     def _repr_png_(self) -> bytes:  # what a notebook shows
-        self.savefig(image := io.BytesIO(), format="png", dpi=100)
+        image = io.BytesIO()
+        self.savefig(image, format="png", dpi=90)
         return image.getvalue()
 
 
-def draw(report: Report) -> Canvas:
-    table, figure = report.table, report.table.figure
-    if not figure:
-        raise InputError(f"{table.name} has no figure; give its @table one")
-    x, names = figure.x or table.rows[-1], (*table.keys, "predictor", "metric")
+@dataclass
+class Panel:
+    series: dict[Any, dict[Any, Estimate]] = field(default_factory=dict)  # by name, and then by x
+    baselines: dict[Any, float] = field(default_factory=dict)  # by x
+
+
+def panels_of(view: View, figure: Figure) -> dict[str, Panel]:
+    """Whatever else tells two numbers apart gets a panel of its own, so that none hides another."""
+    x = figure.x or view.rows[-1]
+    names = (*view.keys, "predictor", "metric")
     for given, known in (x, names), (figure.series, names), (figure.kind or "bars", KINDS):
         if given not in known:
             raise unknown("word in Figure", given, known)
-    # Whatever else tells two numbers apart gets a panel of its own, so that none hides another.
-    others = [k for k in names if k not in (x, figure.series, *figure.ignore)]
-    cells = [
-        (address, estimate)
-        for address, estimate in report.cells()
-        if x in address and all(address.get(k) in kept for k, kept in figure.where.items())
-    ]
-    varying = [key for key in others if len({address.get(key) for address, _ in cells}) > 1]
-    panels: dict[str, dict[Any, dict[Any, Estimate]]] = {}
-    for address, estimate in cells:
+    cells = []
+    for address, estimate, baseline in view.cells():
+        wanted = all(address.get(key) in kept for key, kept in figure.where.items())
+        if wanted and x in address:
+            cells.append((address, estimate, baseline))
+    others = [key for key in names if key not in (x, figure.series, *figure.ignore)]
+    varying = [key for key in others if len({address.get(key) for address, _, _ in cells}) > 1]
+
+    panels: dict[str, Panel] = {}
+    for address, estimate, baseline in cells:
         named = [(key, address[key]) for key in varying if key in address]
         title = ", ".join(proper_name(v) if isinstance(v, str) else f"{k}={v}" for k, v in named)
-        panels.setdefault(title, {}).setdefault(address[figure.series], {})[address[x]] = estimate
+        tick = address[x]
+        if figure.ignore:
+            tick = "\n".join(str(address[key]) for key in (x, *figure.ignore))
+        panel = panels.setdefault(title, Panel())
+        panel.series.setdefault(address[figure.series], {})[tick] = estimate
+        if baseline:
+            panel.baselines[tick] = baseline.accuracy.value
+    return panels
 
-    heading, shown = table.title, list(panels)[:MOST_PANELS]
+
+def draw(view: View, figure: Figure, title: str) -> Canvas:
+    panels = panels_of(view, figure)
+    shown = list(panels)[:MOST_PANELS]
     if len(shown) < len(panels):
-        heading += f" (the first {len(shown)} of {len(panels)} panels)"
-    columns = 2 if len(shown) == 4 else min(len(shown), 3)
+        title += f" (the first {len(shown)} of {len(panels)} panels)"
+    columns = 2 if len(shown) == 4 else max(1, min(len(shown), 3))
     rows = math.ceil(len(shown) / columns)
-    canvas = Canvas(figsize=(11.4 if columns > 2 else 9, 1 + 3.2 * rows), layout="constrained")
-    canvas.suptitle(textwrap.fill(heading, 100), parse_math=False)
-    metrics = {address["metric"] for address, _ in cells}
-    series = list(dict.fromkeys(address[figure.series] for address, _ in cells))
+    size = 12 if columns > 2 else 10, max(5, 1.2 + 3 * rows)
+    canvas = Canvas(figsize=size, layout="constrained")
+    canvas.suptitle(textwrap.fill(title, 80), parse_math=False, fontsize=TEXT_SIZE + 3)
+
+    x_label = figure.x_label or ", ".join([figure.x or view.rows[-1], *figure.ignore])
+    metrics = {metric for _, _, metric in view.results.cells}
+    y_label = figure.y_label or (min(metrics) if len(metrics) == 1 else "")
+    names = list(dict.fromkeys(name for panel in panels.values() for name in panel.series))
     legend: dict[str, Any] = {}
-    for index, title in enumerate(shown):
-        axes = canvas.add_subplot(rows, columns, index + 1, xlabel=x)
-        draw_panel(axes, panels[title], figure.kind, series)
-        axes.set_title(title, parse_math=False)
+    for index, name in enumerate(shown):
+        axes = canvas.add_subplot(rows, columns, index + 1)
+        draw_panel(axes, panels[name], figure.kind, names)
+        axes.set_title(name, parse_math=False, fontsize=TEXT_SIZE + 1)
+        axes.set_xlabel(x_label, fontsize=TEXT_SIZE)
         if index % columns == 0:
-            axes.set_ylabel(figure.y_label or (min(metrics) if len(metrics) == 1 else ""))
+            axes.set_ylabel(y_label, fontsize=TEXT_SIZE)
         handles, labels = axes.get_legend_handles_labels()
         legend |= dict(zip(labels, handles, strict=True))
-    entries, across = (legend.values(), legend), min(len(legend), 6)
-    canvas.legend(*entries, loc="outside lower center", ncols=across, frameon=False)
+    canvas.legend(
+        legend.values(),
+        legend,
+        loc="outside lower center",
+        ncols=min(len(legend), 4) or 1,
+        frameon=False,
+        fontsize=TEXT_SIZE,
+    )
     return canvas
 
 
-def draw_panel(
-    axes: Axes, panel: Mapping[Any, Series], kind: str = "", names: Sequence[Any] = ()
-) -> None:
+def draw_panel(axes: Axes, panel: Panel, kind: str = "", names: Sequence[Any] = ()) -> None:
     """`names` are the series of all the panels, so that each keeps its colour."""
-    ticks = list(dict.fromkeys(x for series in panel.values() for x in series))
+    ticks = list(dict.fromkeys(x for series in panel.series.values() for x in series))
     kind = kind or ("bars" if isinstance(ticks[0], str) else "lines")
     measured = all(isinstance(tick, float) for tick in ticks)  # k and step stand at even distances
-    width = 0.8 / len(panel)
-    for index, (name, series) in enumerate(panel.items()):
-        colour = COLOURS.get(name, OTHER_COLOURS[[*names, *panel].index(name) % len(OTHER_COLOURS)])
-        style: dict[str, Any] = {"color": colour, "label": proper_name(name)}
-        x = np.array([tick if measured else ticks.index(tick) for tick in series], float)
-        value, low, high = np.array([(e.value, e.low, e.high) for e in series.values()]).T
-        if kind == "lines":  # later lines are thinner and their dots smaller, so that all show
-            size = 1 - index / len(panel)
-            style |= {"markersize": 2 + 8 * size, "linewidth": 0.7 + 2.5 * size}
-            axes.plot(x, value, "o--" if name == "bayes" or index > 6 else "o-", **style)
-            axes.fill_between(x, low, high, color=colour, alpha=0.12, linewidth=0)
-        elif kind == "bars":  # the edge shows a bar of height 0
-            x += (index + 0.5) * width - 0.4
-            error = np.nan_to_num(np.abs([value - low, high - value]), posinf=0)
-            axes.bar(x, value, width, yerr=error, ecolor="#999999", edgecolor=colour, **style)
+
+    def places(some_ticks: Iterable[Any]) -> np.ndarray:
+        return np.array([tick if measured else ticks.index(tick) for tick in some_ticks], float)
+
+    count = len(panel.series)
+    for index, (name, series) in enumerate(panel.series.items()):
+        other_colour = OTHER_COLOURS[[*names, *panel.series].index(name) % len(OTHER_COLOURS)]
+        style = {"color": COLOURS.get(name, other_colour), "label": proper_name(name)}
+        x = places(series)
+        if kind == "lines":
+            dashed = name == "bayes" or index >= len(OTHER_COLOURS)
+            draw_line(axes, x, series, 1 - index / count, dashed, style)
         else:
+            width = 0.8 / count
             x += (index + 0.5) * width - 0.4
-            axes.boxplot(
-                [estimate.samples for estimate in series.values()],
-                positions=x,
-                widths=0.85 * width,
-                whis=(0, 100),
-                patch_artist=True,
-                boxprops={"facecolor": colour, "alpha": 0.5},
-                medianprops={"color": colour, "linewidth": 2.5},
-                label=style["label"],
-            )
-        if (gaps := x[np.isnan(value)]).size:
+            (draw_bars if kind == "bars" else draw_boxes)(axes, x, series, width, style)
+        gaps = x[[not estimate.defined for estimate in series.values()]]
+        if gaps.size:
             low_down: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "color": "#CC0000"}
             label = f"{style['label']}: undefined"
             axes.plot(gaps, np.full_like(gaps, 0.08), "x", label=label, **low_down)
-
+    if panel.baselines:
+        x = places(panel.baselines)
+        reach = 0.02 * np.ptp(places(ticks)) if measured else 0.5
+        draw_baselines(axes, x, list(panel.baselines.values()), reach)
     if not measured:
-        words = [textwrap.shorten(str(tick), 40) or str(tick)[:40] for tick in ticks]
-        slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
-        crowded = sum(map(len, words)) > 30
-        axes.set_xticks(range(len(ticks)), words, parse_math=False, **(slant if crowded else {}))
+        name_ticks(axes, ticks)
+    scale(axes, [e for series in panel.series.values() for e in series.values() if e.defined])
+
+
+def draw_line(
+    axes: Axes, x: np.ndarray, series: Series, size: float, dashed: bool, style: dict[str, Any]
+) -> None:
+    """A later line gets a smaller `size`, so that it does not hide an earlier one."""
+    value, low, high = np.array([(e.value, e.low, e.high) for e in series.values()]).T
+    sizes: dict[str, Any] = {"markersize": 3 + 8 * size, "linewidth": 1 + 3 * size}
+    axes.plot(x, value, "o--" if dashed else "o-", **sizes, **style)
+    axes.fill_between(x, low, high, color=style["color"], alpha=0.12, linewidth=0)
+
+
+def draw_bars(
+    axes: Axes, x: np.ndarray, series: Series, width: float, style: dict[str, Any]
+) -> None:
+    value, low, high = np.array([(e.value, e.low, e.high) for e in series.values()]).T
+    error = np.nan_to_num(np.abs([value - low, high - value]), posinf=0)
+    edge = style["color"]  # which shows a bar of height 0
+    axes.bar(x, value, width, yerr=error, ecolor="#999999", edgecolor=edge, **style)
+
+
+def draw_boxes(
+    axes: Axes, x: np.ndarray, series: Series, width: float, style: dict[str, Any]
+) -> None:
+    axes.boxplot(
+        [estimate.samples for estimate in series.values()],
+        positions=x,
+        widths=0.85 * width,
+        whis=(0, 100),
+        patch_artist=True,
+        boxprops={"facecolor": style["color"], "alpha": 0.5},
+        medianprops={"color": style["color"], "linewidth": 3},
+        label=style["label"],
+    )
+
+
+def draw_baselines(axes: Axes, x: np.ndarray, heights: list[float], reach: float) -> None:
+    starts, ends = x - reach, x + reach
+    if len(set(heights)) == 1:  # one line, so that its dots are even
+        starts, ends, heights = starts.min(keepdims=True), ends.max(keepdims=True), heights[:1]
+    label = "baseline: always the commonest answer"
+    axes.hlines(heights, starts, ends, colors="#B00020", linestyles=":", linewidth=2, label=label)
+
+
+def name_ticks(axes: Axes, ticks: Sequence[Any]) -> None:
+    words = [str(tick)[:40] for tick in ticks]
+    letters = sum(max(map(len, word.split("\n"))) for word in words)
+    columns = axes.get_subplotspec().get_gridspec().ncols  # type: ignore[union-attr]
+    slant: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
+    crowded = letters > 70 / columns
+    axes.set_xticks(range(len(ticks)), words, parse_math=False, **(slant if crowded else {}))
+
+
+def scale(axes: Axes, estimates: Sequence[Estimate]) -> None:
     axes.spines[["top", "right"]].set_visible(False)
-    estimates = [e for series in panel.values() for e in series.values() if e.defined]
+    axes.tick_params(labelsize=TEXT_SIZE - 1)
     if all(estimate.is_rate for estimate in estimates):
-        axes.set_ylim(-0.03, 1.05)
+        axes.set_ylim(-0.04, 1.05)
         axes.yaxis.set_major_formatter(PercentFormatter(1))
     elif max(estimate.value for estimate in estimates) > 100:
         axes.set_yscale("log")

@@ -12,37 +12,41 @@ LECTURE_WORLD = "52ae18ebf63a641a"  # the digest in is_the_lectures, of the sett
 
 def about_table(lab: Lab) -> list[str]:
     found = [
-        f"{task} has no prior, so Bayes never considers it; PRIORS or --prior gives it one."
+        f"{task} has no prior, so Bayes never considers it. Give it one in PRIORS or with --prior."
         for task in sorted(lab.used.tasks)
         if not lab.world.priors.get(task)
     ]
     if lab.demo_noise and lab.used.demo_noise:
         found.append(f"A demonstration has a wrong label with chance {lab.demo_noise:g}.")
     elif lab.demo_noise:
-        found.append("This table writes its own demonstrations, so --demo-noise leaves it alone.")
+        found.append("This table writes its own demonstrations, so --demo-noise has no effect.")
     if not lab.world.formats.get(USUAL_FORMAT):
         found.append(f"Questions use USUAL_FORMAT, '{USUAL_FORMAT}', which FORMATS must also have.")
     if not is_the_lectures(lab.world):
-        found.append("Your world differs from the notes', so their figures need not apply.")
+        found.append(
+            "Your world differs from the world of the notes, so their lessons may not apply."
+        )
     return found
 
 
 def about_model(model: Transformer) -> str:
-    recipe, parameters = model.origin["recipe"], sum(p.numel() for p in model.parameters())
-    start = "a start that is primed to copy" if recipe["primed_heads"] else "a plain random start"
-    return (
-        f"Model {recipe['name']}: {parameters:,} parameters, {model.origin['steps_trained']} steps "
-        f"from {recipe['start']['name'] if recipe['start'] else start}, "
-        f"seed {model.origin['seed']}."
-    )
+    recipe = model.origin["recipe"]
+    steps = f"{model.origin['steps_trained']} steps"
+    if recipe["start"]:
+        return f"{recipe['name']} ({steps} from {recipe['start']['name']})"
+    parameters = sum(p.numel() for p in model.parameters())
+    return f"{recipe['name']} ({parameters:,} parameters, {steps}, seed {model.origin['seed']})"
 
 
 def about_training(lab: Lab) -> list[str]:
     """Which of the models in use saw another world than the lab's."""
-    now, behind, edited = settings(vars(lab.world)), [], dict[str, None]()
+    now = settings_of(lab.world)
+    behind = []
+    edited: dict[str, None] = {}
     for name, model in lab.used.models.items():
         seen = settings(model.origin["world"])
-        if differing := [setting for setting in now if seen[setting] != now[setting]]:
+        differing = [setting for setting in now if seen[setting] != now[setting]]
+        if differing:
             behind.append(name)
             edited |= dict.fromkeys(differing)
     if not behind:
@@ -51,6 +55,10 @@ def about_training(lab: Lab) -> list[str]:
         f"Trained before your change to {' and '.join(edited)}: {', '.join(behind)}. "
         "Bayes follows the change at once; --retrain trains the models on it."
     ]
+
+
+def settings_of(world: World) -> dict[str, Any]:
+    return settings(vars(world) | {"nouns": world.nouns})
 
 
 def settings(world: Mapping[str, Any]) -> dict[str, Any]:
@@ -67,4 +75,4 @@ def settings(world: Mapping[str, Any]) -> dict[str, Any]:
 
 def is_the_lectures(world: World) -> bool:
     others = [icl_world.COLUMNS, icl_world.ADJECTIVES, icl_world.VERBS, icl_world.SYMBOLS]
-    return digest([settings(vars(world)), others, [*icl_world.DOCUMENT_LENGTHS]]) == LECTURE_WORLD
+    return digest([settings_of(world), others, [*icl_world.DOCUMENT_LENGTHS]]) == LECTURE_WORLD

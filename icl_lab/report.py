@@ -3,114 +3,114 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from icl_lab.claims.checks import Claim, summary
+from icl_lab.claims.checks import Claim
+from icl_lab.claims.wording import audit, conclusions
 from icl_lab.estimates import Estimate
-from icl_lab.output import Grid, Record, bullets, heading, layout, paragraph, proper_name, shown
-from icl_lab.results import Results, as_tuple
+from icl_lab.output import Record, bullets, heading, layout, paragraph
+from icl_lab.views import Figure, View
+from icl_world import InputError
 
 if TYPE_CHECKING:
     from icl_lab.plots import Canvas
-    from icl_lab.tables import Table
+
+RECORD_FIELDS = ("table", "value", "n", "low", "high", "sweep", "at")
 
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    table: Table
-    results: Results
+    name: str
+    title: str
+    figure_title: str
+    caption: str
+    counts: str  # what a cell's n counts
+    data: View  # every number
+    views: Sequence[View]  # what the page shows; the figure draws the first
+    drawing: Figure | None
     claims: list[Claim] = field(default_factory=list)
-    models: list[str] = field(default_factory=list)  # a line for each that was used
+    models: list[str] = field(default_factory=list)  # a phrase for each that was used
     notices: list[str] = field(default_factory=list)
     few_trials: bool = False
 
-    def cells(self) -> list[tuple[Record, Estimate]]:
-        """Each number with its address: the table's keys, the predictor and the metric."""
-        cells = []
-        for (key, predictor, metric), estimate in self.results.cells.items():
-            keys = dict(zip(self.table.keys, as_tuple(key), strict=False))
-            cells.append(({**keys, "predictor": predictor, "metric": metric}, estimate))
-        return cells
-
     def records(self) -> list[Record]:
         records = []
-        for address, e in self.cells():
-            interval = {"n": e.n, "low": finite(e.low), "high": finite(e.high)} if e.n else {}
-            records.append({**address, "value": finite(e.value), **interval})
+        for address, estimate, _ in self.data.cells():
+            records.append(record(address, estimate))
+        for key, baseline in self.data.results.baselines.items():
+            address = self.data.address(key) | {"predictor": "constant", "metric": "baseline"}
+            records.append(record(address, baseline.accuracy))
         records += [claim.record() for claim in self.claims]
-        return [{"table": self.table.name, **record} for record in records]
+        return [{"table": self.name, **each} for each in records]
+
+    @property
+    def can_be_drawn(self) -> bool:
+        return bool(self.drawing and self.views[0].results.cells)
 
     def figure(self) -> Canvas:
         from icl_lab.plots import draw  # matplotlib is optional
 
-        return draw(self)
+        if not self.drawing:
+            raise InputError(f"{self.name} has no figure; give its @table one")
+        return draw(self.views[0], self.drawing, self.figure_title)
 
     def page(self, format: str, all_claims: bool = False, known: Collection[str] = ()) -> str:
-        """`known` holds the lines about models that the reader has seen already."""
-        parts = [heading(self.table.title, format), paragraph(self.caption(), format)]
-        parts += [layout(grid, format, label_columns) for grid, label_columns in self.grids()]
-        if notes := self.results.notes + [line for line in self.models if line not in known]:
-            parts.append(bullets(notes, format))
-        if self.claims:
-            count, sentences = summary(self.claims, all_claims, self.few_trials)
-            listed = bullets(sentences, format, marker="- ")
-            gap = "\n\n" if format == "markdown" else "\n"
-            parts.append(f"{paragraph(count, format)}{gap}{listed}".rstrip())
-        return "\n\n".join(parts)
+        """`known` holds the models that the reader has been told of already."""
+        parts = [heading(self.title, format), paragraph(self.full_caption(), format)]
+        for view in self.views:
+            parts += [layout(block.grid(), format, len(block.down)) for block in view.blocks()]
+        notes = list(self.data.results.notes)
+        new_models = [model for model in self.models if model not in known]
+        if new_models:
+            notes.append(f"Models: {'; '.join(new_models)}.")
+        parts.append(bullets(notes, format))
+        parts.append(bullets(conclusions(self.claims, self.few_trials), format, marker="* "))
+        if all_claims:
+            count, sentences = audit(self.claims)
+            parts += [paragraph(count, format), bullets(sentences, format, marker="- ")]
+        return "\n\n".join(filter(None, parts))
+
+    def full_caption(self) -> str:
+        results = self.views[0].results
+        if not results.cells:
+            return self.caption
+        text = f"{self.caption} Cells: {self.views[0].legend()}"
+        counts = sorted({estimate.n for estimate in results.cells.values() if estimate.n})
+        if counts:
+            span = str(counts[0]) if len(counts) == 1 else f"{counts[0]} to {counts[-1]}"
+            text += f"; {span} {self.counts} each"
+        text += "."
+        if not all(estimate.defined for estimate in results.cells.values()):
+            text += " A dash means undefined: no concept can write that prompt."
+        if results.baselines:
+            text += " The baseline always gives the answer in brackets."
+        return text.lstrip()
 
     def __repr__(self) -> str:
         return "\n\n".join([self.page("text"), *self.notices])
 
-    def _repr_markdown_(self) -> str:  # what a notebook shows
+    def _repr_markdown_(self) -> str:
         return "\n\n".join([self.page("markdown"), *self.notices])
 
-    @cached_property
-    def apart(self) -> bool:
-        """Whether the predictors have different rows, so that they cannot share a cell."""
-        counts = Counter((key, metric) for key, _, metric in self.results.cells)
-        whose = Counter(metric for _, metric in {address[1:] for address in self.results.cells})
-        return any(count < whose[metric] for (_, metric), count in counts.items())
+    def _ipython_display_(self) -> None:
+        """A notebook shows the page, and the figure below it."""
+        from IPython.display import display
 
-    def caption(self) -> str:
-        estimates = self.results.cells.values()
-        predictors = dict.fromkeys(predictor for _, predictor, _ in self.results.cells)
-        between = " or " if self.apart else " / "
-        text = f"{self.table.caption} Cells: {between.join(map(proper_name, predictors))}"
-        if counts := sorted({estimate.n for estimate in estimates if estimate.n}):
-            span = str(counts[0]) if len(counts) == 1 else f"{counts[0]} to {counts[-1]}"
-            text += f"; {span} {self.table.counts} each"
-        if not all(estimate.defined for estimate in estimates):
-            text += "; a dash is undefined (no concept can have written the prompt)"
-        return text.lstrip() + "." if predictors else self.table.caption
+        display({"text/markdown": self._repr_markdown_(), "text/plain": repr(self)}, raw=True)
+        if self.can_be_drawn and find_spec("matplotlib"):
+            display(self.figure())
 
-    def grids(self) -> list[tuple[Grid, int]]:
-        """A grid for each set of keys in use, with the number of its columns that name the row."""
-        cells, table = self.cells(), self.table
-        metrics = {address["metric"] for address, _ in cells if table.columns in address}
-        blocks: dict[tuple[tuple[str, ...], str], dict[tuple[str, ...], dict[str, list[str]]]] = {}
-        for address, estimate in cells:
-            across = table.columns if table.columns in address else "metric"
-            down = tuple(key for key in table.rows if key in address)
-            down = ("predictor", *down) if self.apart else down
-            metric = address["metric"] if across != "metric" else ""
-            if metric and len(metrics) > 1:
-                down = ("metric", *down)
-            column = address[across]
-            title = column if isinstance(column, str) else f"{across}={column:g}"
-            rows = blocks.setdefault((down, metric), {})
-            row = rows.setdefault(tuple(str(address[key]) for key in down), {})
-            number = shown(estimate).removesuffix("%") if estimate.defined else "-"
-            row.setdefault(title, []).append(number.rjust(3))
-        found = []
-        for (down, _), rows in blocks.items():
-            columns = list(dict.fromkeys(column for row in rows.values() for column in row))
-            body = [[*key, *(" / ".join(rows[key].get(c, [])) for c in columns)] for key in rows]
-            found.append(([[*down, *columns], *body], len(down)))
-        return found
+
+def record(address: Record, estimate: Estimate) -> Record:
+    """A table's key that has the name of a record's own field gets the ending _key."""
+    found = {f"{key}_key" if key in RECORD_FIELDS else key: at for key, at in address.items()}
+    found["value"] = finite(estimate.value)
+    if estimate.n:
+        found |= {"n": estimate.n, "low": finite(estimate.low), "high": finite(estimate.high)}
+    return found
 
 
 def finite(number: float) -> float | None:

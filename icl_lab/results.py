@@ -1,28 +1,52 @@
 """What an experiment returns: a number for each key, predictor and metric."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from icl_lab.estimates import Estimate
+from icl_lab.estimates import Estimate, rate
 
 Key = Any  # a value for each of the table's keys: a tuple, or the value itself if there is one
+
+LOPSIDED = 0.15  # the commonest right answer has this much more than an even share
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """What a predictor scores if it always gives the commonest right answer."""
+
+    answer: str
+    accuracy: Estimate
 
 
 @dataclass
 class Results:
     cells: dict[tuple[Key, str, str], Estimate] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # printed below the table
+    baselines: dict[Key, Baseline] = field(default_factory=dict)
 
     def add(self, key: Key, predictor: str, **metrics: Estimate) -> None:
         """The key () is for a number that belongs to the whole table."""
         for metric, estimate in metrics.items():
             self.cells[key, predictor, metric] = estimate
 
+    def add_baseline(self, key: Key, right_answers: Sequence[str]) -> None:
+        """Only if the answers are lopsided: a high accuracy can then mean nothing."""
+        counts = Counter(right_answers)
+        for commonest, count in counts.most_common(1):
+            even_share = 1 / max(2, len(counts))
+            if count / len(right_answers) >= even_share + LOPSIDED:
+                accuracy = rate(answer == commonest for answer in right_answers)
+                self.baselines[key] = Baseline(commonest, accuracy)
+
     def of(self, predictor: str, metric: str = "accuracy") -> dict[Key, Estimate]:
         return {key: e for (key, *whose), e in self.cells.items() if whose == [predictor, metric]}
 
     def __add__(self, other: "Results") -> "Results":
-        return Results(self.cells | other.cells, self.notes + other.notes)
+        return Results(
+            self.cells | other.cells, self.notes + other.notes, self.baselines | other.baselines
+        )
 
 
 def as_tuple(key: Key) -> tuple[Any, ...]:

@@ -12,15 +12,23 @@ from typing import Any
 from urllib.parse import quote
 
 from icl_lab import flags
+from icl_lab.lab import Lab
 from icl_lab.output import Record, notice, print_records
 from icl_lab.report import Report
 from icl_lab.sweeps import sweep
 from icl_lab.tables import Table
-from icl_world import InputError
+from icl_world import InputError, require
 
 
 def main(script: Mapping[str, Any], exercise: bool = False) -> None:
     """Prints the tables among a script's globals. An exercise first poses its question."""
+    if "get_ipython" in script:  # pasted into a notebook, where the arguments are the kernel's
+        from IPython.display import display
+
+        lab = Lab()
+        for table in tables_in(script):
+            display(table(lab))
+        return
     with plain_errors():
         parser = flags.Parser(description=script.get("__doc__"))
         add_flags(parser, tables_in(script))
@@ -31,7 +39,10 @@ def main(script: Mapping[str, Any], exercise: bool = False) -> None:
 
 
 def tables_in(script: Mapping[str, Any]) -> list[Table]:
-    return [value for value in script.values() if isinstance(value, Table)]
+    tables = [value for value in script.values() if isinstance(value, Table)]
+    return list(
+        {table.name: table for table in tables}.values()
+    )  # a notebook has more names for one
 
 
 def add_flags(parser: argparse.ArgumentParser, tables: Sequence[Table]) -> None:
@@ -41,14 +52,22 @@ def add_flags(parser: argparse.ArgumentParser, tables: Sequence[Table]) -> None:
 
 
 def print_tables(chosen: argparse.Namespace) -> None:
-    lab, tables = flags.lab_from(chosen), flags.chosen_tables(chosen, chosen.tables)
+    lab = flags.lab_from(chosen)
+    tables = flags.chosen_tables(chosen, chosen.tables)
     flags.check_plot_folder(chosen.plot)
-    reports = sweep(tables, lab, *chosen.sweep) if chosen.sweep else (t(lab) for t in tables)
-    print_reports(reports, chosen.format, chosen.plot, chosen.claims)
+    reports: Iterable[Report] = (table(lab) for table in tables)
+    if chosen.sweep:
+        require(len(chosen.sweep) == 1, "--sweep is given twice; sweep one thing in a run")
+        reports = sweep(tables, lab, *chosen.sweep[0])
+    print_reports(reports, chosen.format, chosen.plot, chosen.plot_format, chosen.claims)
 
 
 def print_reports(
-    reports: Iterable[Report], format: str, plot_folder: Path | None, all_claims: bool = False
+    reports: Iterable[Report],
+    format: str,
+    plot_folder: Path | None,
+    plot_format: str = "png",
+    all_claims: bool = False,
 ) -> None:
     """Text appears table by table; CSV and JSON appear whole or not at all."""
     records: list[Record] = []
@@ -59,18 +78,19 @@ def print_reports(
             print(report.page(format, all_claims, known=said), end="\n\n", flush=True)
         else:
             records += report.records()
-            notes = [f"{report.table.name}: {note}" for note in report.results.notes]
-            asides = [*report.models, *notes, *asides]
+            models = [f"Model {model}" for model in report.models]
+            notes = [f"{report.name}: {note}" for note in report.data.results.notes]
+            asides = [*models, *notes, *asides]
         for line in asides:
             if line not in said:
                 notice(line)
         said |= {*report.models, *asides}
-        if plot_folder and report.table.figure and report.results.cells:
-            path = plot_folder / f"{report.table.name}.png"
-            report.figure().savefig(path, dpi=100)
+        if plot_folder and report.can_be_drawn:
+            path = plot_folder / f"{report.name}.{plot_format}"
+            report.figure().savefig(path)
             notice(f"wrote {path}")
             if format == "markdown":
-                print(f"![{report.table.question}]({quote(path.as_posix(), '/:')})", end="\n\n")
+                print(f"![{report.figure_title}]({quote(path.as_posix(), '/:')})", end="\n\n")
     if records:
         print_records(records, format)
 
@@ -86,6 +106,10 @@ def pose(question: str) -> None:
 def plain_errors() -> Iterator[None]:
     """What the user can put right ends in one line and a non-zero exit, not in a traceback."""
     gc.freeze()  # or each collection, and the exit, walks all of torch's objects
+    if (
+        "ipykernel" not in sys.modules
+    ):  # a notebook's backend is inherited, but is not installed here
+        os.environ.pop("MPLBACKEND", None)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # users' words, on any console
     try:

@@ -29,7 +29,9 @@ def script(number: str) -> ModuleType:
 
 
 def all_tables() -> list[Table]:
-    return [table for number in SCRIPTS for table in tables_in(vars(script(number)))]
+    """In the notes' order, and then our extra ones."""
+    tables = [table for number in SCRIPTS for table in tables_in(vars(script(number)))]
+    return sorted(tables, key=lambda table: not table.code)
 
 
 def all_recipes() -> list[icl_world.Recipe]:

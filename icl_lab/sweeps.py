@@ -5,11 +5,13 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from icl_lab.flags import task_called
 from icl_lab.lab import Lab
 from icl_lab.output import Record, notice
 from icl_lab.report import Report
-from icl_lab.results import Results, as_tuple
-from icl_lab.tables import Figure, Table
+from icl_lab.results import Key, Results, as_tuple
+from icl_lab.tables import Table
+from icl_lab.views import Figure, View
 from icl_world import InputError, Recipe, Transformer, require, train, unknown
 
 MAX_VALUES = 50
@@ -26,10 +28,8 @@ class Sweep(Report):
 
 
 def sweep(tables: Sequence[Table], lab: Lab, name: str, *values: str | float) -> Iterator[Report]:
-    name, known = (
-        name.lower().replace("-", "_"),
-        ["noise", "demo_noise", *lab.world.concepts_by_task],
-    )
+    name = task_called(name.replace("-", "_"), lab.world.rules)
+    known = ["noise", "demo_noise", *lab.world.concepts_by_task]
     if name not in known:
         raise unknown("thing to sweep", name, known)
     try:
@@ -39,15 +39,11 @@ def sweep(tables: Sequence[Table], lab: Lab, name: str, *values: str | float) ->
     require(2 <= len(numbers) <= MAX_VALUES, f"give --sweep a name and 2 to {MAX_VALUES} values")
     labs = {at: varied(lab, name, at) for at in numbers}
     if lab.retrain:
-        worlds, count = 1 if name == "demo_noise" else len(labs), models_needed(tables, lab)
+        worlds = 1 if name == "demo_noise" else len(labs)
+        count = models_needed(tables, lab)
         notice(f"This trains {worlds * count} models, {count} a world, less any that are cached.")
     for table in tables:
-        reports = {}
-        for at, each in labs.items():
-            reports[at] = table(each)
-            vars(each).pop("bayes", None)  # only one at a time is kept in memory
-        lab.remembered.clear()
-        yield combined(table, name, reports)
+        yield combined(name, {at: table(each) for at, each in labs.items()})
 
 
 def varied(lab: Lab, name: str, at: float) -> Lab:
@@ -64,7 +60,9 @@ def models_needed(tables: Sequence[Table], lab: Lab) -> int:
         def load(self, recipe: Recipe) -> Transformer:
             if recipe.start:
                 self.model(recipe.start)
-            return train(replace(recipe, steps=0, corpus_size=2), self.world)
+            model = train(replace(recipe, steps=0, corpus_size=2, start=None), self.world)
+            model.origin["history"] = []
+            return model
 
     untrained = Untrained(lab.world, trials=1)
     for table in tables:
@@ -72,37 +70,49 @@ def models_needed(tables: Sequence[Table], lab: Lab) -> int:
     return len(untrained.loaded)
 
 
-def combined(table: Table, name: str, reports: dict[float, Report]) -> Sweep:
-    first, *_ = every = list(reports.values())
+def moving_cells(runs: Sequence[Results]) -> set[tuple[Key, str]]:
+    """The keys and metrics at which some predictor's number differs between the runs."""
     moving = set()
-    for address in {address for report in every for address in report.results.cells}:
-        values = [r.results.cells[address].value for r in every if address in r.results.cells]
+    for address in {address for results in runs for address in results.cells}:
+        values = [results.cells[address].value for results in runs if address in results.cells]
         if not np.allclose(values, values[0], rtol=0, atol=1e-6, equal_nan=True):
-            moving.add((address[0], address[2]))
+            key, _, metric = address
+            moving.add((key, metric))
+    return moving
+
+
+def combined(name: str, reports: dict[float, Report]) -> Sweep:
+    first = next(iter(reports.values()))
+    runs = {at: report.data.results for at, report in reports.items()}
+    moving = moving_cells(list(runs.values()))
     results = Results()
-    for at, report in reports.items():
-        for (key, predictor, metric), estimate in report.results.cells.items():
+    for at, run in runs.items():
+        for (key, predictor, metric), estimate in run.cells.items():
             if (key, metric) in moving:
                 results.cells[(at, *as_tuple(key)), predictor, metric] = estimate
-    results.notes = [
-        note for note in first.results.notes if all(note in r.results.notes for r in every)
-    ]
-    what = name if name.endswith("noise") else "prior"
+                if key in run.baselines:
+                    results.baselines[at, *as_tuple(key)] = run.baselines[key]
+    for note in first.data.results.notes:
+        if all(note in run.notes for run in runs.values()):
+            results.notes.append(note)
+    records = []
+    for at, report in reports.items():
+        records += [record | {"sweep": name, "at": at} for record in report.records()]
+
+    what = name if name in ("noise", "demo_noise") else "prior"
     swept = name if what == name else f"the prior of {name}"
-    moved = f"Shown are the cells that {swept} moves." if moving else f"No cell depends on {swept}."
-    along = replace(
-        table,
-        caption=f"{table.caption} {moved}",
-        rows=table.keys,
-        columns=what,
-        figure=Figure(x=what),
-    )
+    moved = f"Only the cells that depend on {swept} are shown."
+    view = View(results, rows=first.data.keys, columns=what)
     return Sweep(
-        along,
-        results,
+        name=first.name,
+        title=first.title,
+        figure_title=first.figure_title,
+        caption=f"{first.caption} {moved if moving else f'No cell depends on {swept}.'}",
+        counts=first.counts,
+        data=view,
+        views=[view],
+        drawing=Figure(x=what, x_label=swept),
         models=first.models,
-        notices=list(dict.fromkeys(line for report in every for line in report.notices)),
-        every_record=[
-            record | {"sweep": name, "at": at} for at in reports for record in reports[at].records()
-        ],
+        notices=list(dict.fromkeys(line for each in reports.values() for line in each.notices)),
+        every_record=records,
     )

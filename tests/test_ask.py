@@ -15,6 +15,8 @@ CLEAN = "carrot : no ; hen : yes ; dog :"
         "carrot: no\r\nhen: yes;\n\ndog:\n",
         r"carrot: no\nhen: yes\ndog: ?",
         "carrot：no；hen：yes；　dog：",
+        "carrot：no。hen：yes。dog：",
+        "carrot: no. hen: yes. dog:",
         "“<bos> carrot : no ; hen : yes ; dog :”",
     ],
 )
@@ -78,6 +80,7 @@ def test_remarks(command, prompt, says):
     ("prompt", "says"),
     [
         ("carot : no ; dog :", "did you mean 'carrot'"),
+        ("tiger : no ; dog :", "'tiger'; `icl-world world` lists"),
         (" ", "empty"),
         ("hen yes ; dog", "expected a mark"),
         ("hen : ; dog", "expected a word"),

@@ -156,12 +156,14 @@ def test_a_very_long_prompt_does_not_underflow(bayes):
 
 
 def test_a_prompts_probability_by_hand(bayes):
-    (got,) = script("01").log_probability(
+    (got,) = script("01").bayes_log_probability(
         bayes, [("<bos>", "hen", "->", "cheap", ",", "dog", "->")]
     )
     assert exp(got) == pytest.approx(0.25 * (1 / 43) ** 2 * 0.12 * 0.9)
     assert np.isneginf(
-        script("01").log_probability(bayes, [("<bos>", "hen", "->", "cheap", ";", "dog", "->")])
+        script("01").bayes_log_probability(
+            bayes, [("<bos>", "hen", "->", "cheap", ";", "dog", "->")]
+        )
     )
 
 

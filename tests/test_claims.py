@@ -5,7 +5,8 @@ import pytest
 
 from icl_lab import Lab, Results
 from icl_lab.claims import claims_about
-from icl_lab.claims.checks import Claim, reading, summary
+from icl_lab.claims.checks import Claim, Lesson, reading
+from icl_lab.claims.wording import audit, conclusions
 from icl_lab.estimates import UNDEFINED, exact, rate, wilson
 from icl_lab.scripts import all_tables
 
@@ -55,19 +56,34 @@ def test_a_claim_names_the_cell_that_decides_it():
     )
 
 
-def test_the_summary_counts_apart_and_lists_only_what_does_not_hold():
+def test_a_lesson_is_judged_as_measured_and_says_why_only_if_it_fails():
+    def lesson(p):
+        return Lesson(3, "large reads", [(cell(1) - cell(p)).at_most(0.05)], "it has 7", "So.")
+
+    assert (lesson(0.95).verdict, lesson(0.94).verdict) == (True, False)
+    assert str(lesson(0.95)) == "Lesson 3. Large reads: it has 7."
+    failure = "Lesson 3 does not hold here. The notes say that large reads. But here it has 7. So."
+    assert str(lesson(0.94)) == failure
+    assert lesson(0.95).record().items() >= {"lesson": True, "value": True}.items()
+
+
+def test_lessons_are_shown_and_the_notes_figures_are_counted_apart():
     claims = [
+        Lesson(1, "it works", [cell(0).at_least(0.9)], "it has 0%"),
         Claim("exact", cell(1, predictor="bayes").at_least(0.9), ""),
         Claim("fails", cell(0).at_least(0.9), ""),
         Claim("close", cell(1, n=3).at_least(0.9), ""),
         Claim("ours", cell(0).at_least(0.9)),
     ]
-    line, sentences = summary(claims, every=False, few_trials=False)
-    assert "3 claims about this table, 1 holds here: 1 of 1 about exact Bayes, 0 of 2" in line
-    assert sentences == [str(claims[1]), str(claims[2])]
-    line, sentences = summary(claims, every=False, few_trials=True)
-    assert ("raise --trials" in line, sentences) == (True, [str(claims[1])])
-    assert len(summary(claims, every=True, few_trials=False)[1]) == 4
+    assert conclusions(claims, few_trials=False) == [str(claims[0])]
+    assert "Raise --trials" in conclusions(claims, few_trials=True)[-1]
+    line, sentences = audit(claims)
+    assert line.endswith("1 of 1 about exact Bayes, 0 of 2 about the models.")
+    assert sentences == [str(claim) for claim in claims[1:]]
+
+
+def test_a_ratio_of_a_missing_cell_prints_no_nan():
+    assert "nan" not in str(cell(0.5) / reading("large", "perplexity", UNDEFINED, ""))
 
 
 @pytest.mark.parametrize("table", all_tables(), ids=lambda table: table.name)

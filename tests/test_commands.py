@@ -1,14 +1,19 @@
 import csv
 import io
 import json
+import re
 from math import comb
 from pathlib import Path
 
 import pytest
 from conftest import pick
 
-from icl_lab import batching
+from exercises import inside
+from icl_lab import Lab, batching
 from icl_lab.commands import train
+from icl_lab.run import tables_in
+from icl_lab.scripts import script
+from icl_lab.sweeps import models_needed, sweep
 from icl_world import Recipe, Shape, load
 
 TABLES = {
@@ -20,12 +25,24 @@ TABLES = {
 }
 
 
+@pytest.fixture
+def passes(monkeypatch):
+    """Grows by one each time that a model really reads some prompts."""
+    made, last_logits = [], batching.last_logits
+    monkeypatch.setattr(batching, "REMEMBERED", {})
+    monkeypatch.setattr(
+        batching, "last_logits", lambda *given: made.append(1) or last_logits(*given)
+    )
+    return made
+
+
 @pytest.mark.parametrize("number", TABLES)
 def test_a_script_prints_its_tables_from_any_folder(clone, number):
     out, _ = clone.run(f"{number}_*.py", "--trials", "4")
     titles = [line for line in out.splitlines() if line.startswith("Notes ")]
     assert [title.split(":")[0].split()[-1] for title in titles] == TABLES[number]
-    models = [line for line in out.splitlines() if line.startswith("Model ")]
+    assert f"(code {number}" in titles[0]  # this console has no Chinese
+    models = re.findall(r"(\w+)\s\([\d,]+\s(?:parameters|steps)", out)
     assert 0 < len(models) == len(set(models))
     assert "Your world differs" not in out
     assert out.isascii()
@@ -37,6 +54,7 @@ def test_all_is_one_list_with_a_record_for_each_cell_and_draws_each_table(record
     pytest.importorskip("matplotlib")
     found = records("all", "--trials", 3, "--plot", tmp_path)
     names = [name for names in TABLES.values() for name in names]
+    names.append(names.pop(names.index("training_length")))  # ours comes last
     assert list(dict.fromkeys(record["table"] for record in found)) == names
     addresses = [str({**record, "value": 0, "low": 0, "high": 0}) for record in found]
     assert len(set(addresses)) == len(addresses)
@@ -94,6 +112,7 @@ def test_every_table_survives_a_bare_world(clone):
     [
         ('CATALOGUE += "yak animal brown huge dear"', "'yak'"),
         ("DOCUMENT_LENGTHS = 40", "DOCUMENT_LENGTHS"),
+        ('SYMBOLS = tuple("ABCDEFGHIJKLMNOPQRSTUVWXYZ")', "358,800 concepts, and the limit is"),
     ],
 )
 def test_a_mistaken_edit_is_named(clone, edit, named):
@@ -118,6 +137,9 @@ def test_a_mistaken_edit_is_named(clone, edit, named):
         ("02 --sweep noise 0.1", "2 to 50 values"),
         ("02 --sweep noise 0 x", "like: --sweep noise 0"),
         ("02 --sweep noise 0 1", "below 1"),
+        ("02 --sweep noise 0 0.1 --sweep size 0 1", "given twice"),
+        ("01 --only 4.3", "use one of: 2.2 2.3 2.4"),
+        ("01 --plot-format jpg", "'svg'"),
         ("trian", "did you mean 'train'"),
     ],
 )
@@ -144,7 +166,8 @@ def test_train_rebuilds_even_what_is_cached(command, monkeypatch, tmp_path):
 
 def test_seeds_counts_each_finding(records):
     counts = records("seeds", "--only", "posterior", "--seeds", 1, 2, "--prior", "animal_flip=0.1")
-    assert [(count["holds"], count["seeds"]) for count in counts] == [(0, 2), (2, 2)]
+    assert [(count["holds"], count["seeds"]) for count in counts] == [(2, 2), (0, 2), (2, 2)]
+    assert [count["not_under"] for count in counts] == ["", "1 2", ""]
 
 
 @pytest.mark.parametrize("edit", [("--noise", 0.2), ("--prior", "cat=1", "--retrain")])
@@ -170,9 +193,7 @@ def test_markdown_links_its_figure(command, tmp_path, monkeypatch):
     assert (tmp_path / "my figures" / "posterior.png").exists()
 
 
-def test_a_sweep_follows_exercise_2_and_asks_the_models_once(records, monkeypatch):
-    asked, predict = [], batching.predict
-    monkeypatch.setattr(batching, "predict", lambda *given: asked.append(1) or predict(*given))
+def test_a_sweep_follows_exercise_2_and_asks_the_models_once(records, passes):
     found = records("02", "--sweep", "size_flip", 0, 0.02, 0.5)
     cell = {"sweep": "size_flip", "task": "size", "condition": "random_labels"}
     for prior in 0, 0.02, 0.5:
@@ -182,7 +203,64 @@ def test_a_sweep_follows_exercise_2_and_asks_the_models_once(records, monkeypatc
         ]
         assert record["low"] <= sum(comb(8, m) for m in for_size) / 256 <= record["high"]
     assert len(set(pick(found, **cell, predictor="large"))) == 1
-    assert len(asked) == 2
+    assert len(passes) == 2
+
+
+def test_calibration_reuses_the_answers_of_majority(records, passes):
+    records("03", "--only", "majority", "--trials", 4)
+    for_majority = len(passes)
+    records("03", "--only", "calibration", "--trials", 4)
+    assert len(passes) == for_majority > 0
+
+
+@pytest.mark.parametrize(
+    ("only", "tables"),
+    [
+        ("2.3", ["shots", "training_length"]),
+        ("§4.3,order", ["order", "majority"]),
+        ("3.3", ["demonstrations"]),
+        ("6", ["chain_of_thought"]),
+    ],
+)
+def test_only_takes_a_section_of_the_notes(records, only, tables):
+    found = records("all", "--only", only, "--trials", 2)
+    assert list(dict.fromkeys(record["table"] for record in found)) == tables
+
+
+@pytest.mark.parametrize(("ending", "start"), [("svg", b"<?xml"), ("pdf", b"%PDF")])
+def test_plot_formats(command, tmp_path, ending, start):
+    pytest.importorskip("matplotlib")
+    command("01", "--only", "posterior", "--plot", tmp_path, "--plot-format", ending.upper())
+    assert (tmp_path / f"posterior.{ending}").read_bytes().startswith(start)
+
+
+def test_plot_ignores_a_backend_inherited_from_a_notebook(clone, monkeypatch):
+    pytest.importorskip("matplotlib")
+    monkeypatch.setenv("MPLBACKEND", "a_backend_of_another_environment")
+    assert "posterior.png" in clone.run("01_*.py", "--only", "posterior", "--plot", "figures")[1]
+
+
+def test_a_rule_with_capitals_works_in_any_letter_case(clone):
+    clone.edit('RULES["BigAnimal"] = lambda noun: "yes" if noun["name"] == "cow" else "no"')
+    arguments = (
+        "--only",
+        "posterior",
+        "--prior",
+        "BigAnimal=0.1",
+        "--sweep",
+        "biganimal_flip",
+        "0",
+        "1",
+    )
+    found = clone.json("01_*.py", *arguments)
+    assert pick(found, concept="BigAnimal", step=0) == pytest.approx([0.1 / 1.1, 0.1 / 2.1])
+
+
+def test_undefined_cells_print_no_warning_and_no_nan(clone):
+    clone.edit('del FORMATS["x = y |"]')
+    out, err = clone.run("all", "--only", "2.4,3.2", "--noise", "0", "--trials", "6", "--claims")
+    assert "Warning" not in err
+    assert "nan" not in out.split()
 
 
 def test_demo_noise_runs_from_right_to_flipped_labels(records):
@@ -201,6 +279,8 @@ def test_a_sweep_prints_one_table_of_what_moves(command, tmp_path):
     assert ["size", "random_labels"] in rows
     assert ["cat", "correct"] not in rows
     assert [path.name for path in tmp_path.iterdir()] == ["demonstrations.png"]
+    (report,) = sweep([script("01").posterior], Lab(), "flower", 0, 0.5)
+    assert report.figure().axes[0].get_xlabel() == "the prior of flower"
 
 
 def test_a_sweep_says_first_how_many_models_it_trains(command, monkeypatch):
@@ -210,6 +290,7 @@ def test_a_sweep_says_first_how_many_models_it_trains(command, monkeypatch):
     monkeypatch.setattr("icl_lab.lab.trained_model", stop)
     arguments = "--only", "alignment", "--sweep", "noise", 0, 0.1, 0.2, "--retrain"
     assert command("04", *arguments, status=130)[1].startswith("This trains 12 models")
+    assert models_needed(tables_in(vars(inside)), Lab()) == 2
 
 
 @pytest.mark.slow

@@ -1,9 +1,11 @@
 import importlib
+from dataclasses import replace
 from functools import partial
 
 import conftest
 import pytest
 
+from exercises import ex2_random_labels
 from icl_lab import Lab
 from icl_lab.run import tables_in
 from icl_lab.scripts import script
@@ -39,6 +41,13 @@ def test_2(run):
     assert run("ex2_random_labels", size_flip=0)(metric="exact_chance") == [1]
     tied = run("ex2_random_labels", 2000, size_flip=0.12)
     assert tied(metric="accuracy") == pytest.approx(tied(metric="exact_chance"), abs=0.03)
+
+
+@pytest.mark.parametrize("noise", [0.3, 0.5, 0.7])
+def test_2_at_any_noise(world, noise):
+    records = ex2_random_labels.odds(Lab(replace(world, noise=noise), trials=2000)).records()
+    simulated = conftest.pick(records, metric="accuracy")
+    assert conftest.pick(records, metric="exact_chance") == pytest.approx(simulated, abs=0.035)
 
 
 @pytest.mark.slow
@@ -99,10 +108,13 @@ def test_inside(run, shipped_lab):
         steps = [checkup["step"] for checkup in shipped_lab.model(LARGE).origin["history"]]
         return next(s for s in steps if min(pick(task=task, step=s, predictor="large")) > 0.8)
 
-    assert learned_at("cat") <= learned_at("symbol") < learned_at("size_flip")
-    assert len(pick(table="heads", metric="attention")) == 32
-    assert max(pick(metric="attention", layer=2)) > 0.5 > max(pick(metric="attention", layer=1))
+    assert learned_at("cat") < learned_at("symbol") <= learned_at("size_flip")
+    assert len(pick(table="heads", metric="attention")) == 16
+    assert max(pick(metric="attention")) > 0.5 > max(pick(metric="attention", layer=1))
     assert max(pick(metric="without_top")) < min(pick(metric="intact")) - 0.2
+    true_prior = list(shipped_lab.world.priors.values())
+    assert pick(metric="weight", predictor="bayes") == pytest.approx(true_prior, abs=1e-3)
+    assert pick(metric="weight", predictor="large") == pytest.approx(true_prior, abs=0.04)
 
 
 def test_an_exercise_runs_as_a_program_and_asks_first(clone):

@@ -1,4 +1,4 @@
-"""The audit of the notes: a file for each section, and in it a function for each table."""
+"""The notes' lessons and claims: a file for each section, and in it a function for each table."""
 
 from collections.abc import Sequence
 

@@ -1,14 +1,16 @@
-"""How a claim is judged and worded.
+"""How a lesson and a claim are judged.
 
-A check holds if its number's whole 95% interval is in the claimed range, and fails if the whole is
-outside. Otherwise it is too close to tell. A claim holds if all its checks do.
+A lesson is what the notes teach. It holds if each of its numbers, as measured, is in its range.
+
+A claim is one statement or figure of the notes. It holds if each number's whole 95% interval is in
+the range, and fails if a whole interval is outside. Otherwise it is too close to tell.
 """
 
 from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NoReturn
 
@@ -33,6 +35,10 @@ class Reading:
     def __str__(self) -> str:
         return f"{self.words} ({self.place})" if self.place else self.words
 
+    @property
+    def number(self) -> str:
+        return shown(self.estimate)
+
     def __sub__(self, other: Reading) -> Reading:
         same = self.place == other.place
         words = f"{self.words} against {other.words}" if same else f"{self} against {other}"
@@ -41,8 +47,10 @@ class Reading:
 
     def __truediv__(self, other: Reading) -> Reading:
         logs = self.estimate.transformed(np.log) - other.estimate.transformed(np.log)
-        ratio, pair = logs.transformed(np.exp), self - other
-        return replace(pair, estimate=ratio, words=f"{pair.words}, or {ratio.value:.2f} times")
+        ratio = logs.transformed(np.exp)
+        pair = self - other
+        times = f", or {ratio.value:.2f} times" if ratio.defined else ""
+        return replace(pair, estimate=ratio, words=pair.words + times)
 
     def between(self, lowest: float, highest: float) -> Check:
         return Check(self, lowest, highest)
@@ -54,7 +62,7 @@ class Reading:
         return self.between(-math.inf, highest)
 
     def above(self, limit: float) -> Check:
-        return self.at_least(limit + 1e-9)
+        return self.at_least(limit + 1e-6)
 
     def about(self, figure: float, within: float = ABOUT) -> Check:
         return self.between(figure - within, figure + within)
@@ -90,19 +98,17 @@ class Check:
         e = self.reading.estimate
         return min(e.value - self.lowest, self.highest - e.value) if e.defined else -math.inf
 
+    @property
+    def as_measured(self) -> bool:
+        return self.room >= -1e-9  # a number exactly at the limit must not fail by rounding
+
 
 class Claim:
     """`notes` is the notes' figure, or "" if they give none. Without it, the claim is our own."""
 
-    def __init__(
-        self,
-        text: str,
-        checks: Check | list[Check],
-        notes: str | None = None,
-        by_construction: bool = False,
-    ) -> None:
-        self.text, self.notes = text, notes
-        self.by_construction = by_construction  # a stopping rule selects for it
+    def __init__(self, text: str, checks: Check | list[Check], notes: str | None = None) -> None:
+        self.text = text
+        self.notes = notes
         self.checks = sorted(
             [checks] if isinstance(checks, Check) else checks,
             key=lambda check: ([False, None, True].index(check.verdict), check.room),
@@ -115,6 +121,14 @@ class Claim:
         raise TypeError("a claim has three outcomes; read its .verdict")
 
     @property
+    def defined(self) -> bool:
+        return all(check.reading.estimate.defined for check in self.checks)
+
+    @property
+    def as_measured(self) -> bool:
+        return all(check.as_measured for check in self.checks)
+
+    @property
     def figures(self) -> str:
         """The cells that decide it: the worst two that fail, or the narrowest that holds."""
         deciding = [str(check) for check in self.checks if check.verdict == self.verdict]
@@ -122,7 +136,7 @@ class Claim:
 
     @property
     def outcome(self) -> str:
-        if not self.checks[0].reading.estimate.defined:
+        if self.verdict is None and not self.defined:
             return "can't be judged"
         return {True: "holds", False: "doesn't hold", None: "too close to tell"}[self.verdict]
 
@@ -133,8 +147,66 @@ class Claim:
         return f"{source}: {self.text}{figure}. {self.outcome.capitalize()} {here} {self.figures}."
 
     def record(self) -> Record:
-        found = {"metric": "finding", "claim": self.text, "value": self.verdict}
-        return found | {"figures": self.figures, "lecture": self.notes or None, "kind": self.kind}
+        return {
+            "metric": "finding",
+            "claim": self.text,
+            "value": self.verdict,
+            "figures": self.figures,
+            "lecture": self.notes or None,
+            "kind": self.kind,
+            "lesson": isinstance(self, Lesson),
+        }
+
+
+class Conclusion(Claim):
+    """What a table shows, in one sentence. `evidence` gives our numbers.
+
+    `why` is printed only if the conclusion does not hold.
+    """
+
+    def __init__(self, text: str, checks: list[Check], evidence: str, why: str = "") -> None:
+        super().__init__(text, checks)
+        self.evidence = evidence
+        self.why = why
+        self.verdict = self.as_measured if self.defined else None
+
+    @property
+    def figures(self) -> str:
+        return self.evidence
+
+    def __str__(self) -> str:
+        if self.verdict:
+            return f"{self.text[0].upper()}{self.text[1:]}: {self.evidence}."
+        if not self.defined:
+            return f"We cannot tell here whether {self.text}: a number is missing or undefined."
+        return f"We expected that {self.text}. But here {self.evidence}. {self.why}".rstrip()
+
+
+class Lesson(Conclusion):
+    """A conclusion that the notes teach. docs/findings.md lists them by number."""
+
+    def __init__(
+        self, number: int, text: str, checks: list[Check], evidence: str, why: str = ""
+    ) -> None:
+        super().__init__(text, checks, evidence, why)
+        self.number = number
+        self.kind = "lesson"
+
+    def __str__(self) -> str:
+        if self.verdict is not False:
+            return f"Lesson {self.number}. {super().__str__()}"
+        failure = f"Lesson {self.number} does not hold here. The notes say that {self.text}."
+        return f"{failure} But here {self.evidence}. {self.why}".rstrip()
+
+    def record(self) -> Record:
+        return super().record() | {"lesson_number": self.number}
+
+
+def span(readings: Iterable[Reading]) -> str:
+    """Several numbers in few words: "100%", or "93% to 100%"."""
+    by_value = sorted(readings, key=lambda reading: reading.estimate.value)
+    lowest, highest = by_value[0].number, by_value[-1].number
+    return lowest if lowest == highest else f"{lowest} to {highest}"
 
 
 Claims = Iterator[Claim]
@@ -162,29 +234,3 @@ class Sheet:
 def reading(predictor: str, metric: str, estimate: Estimate, place: str) -> Reading:
     whose = proper_name(predictor) + ("" if metric in ("accuracy", "rate") else f"'s {metric}")
     return Reading(estimate, f"{whose} {shown(estimate)}", place, predictor == "bayes")
-
-
-def summary(claims: Sequence[Claim], every: bool, few_trials: bool) -> tuple[str, list[str]]:
-    """A line that counts the claims, and a sentence for each that the reader should see."""
-
-    def holding(*kinds: str) -> tuple[int, int]:
-        verdicts = [claim.verdict for claim in claims if claim.kind in kinds]
-        return verdicts.count(True), len(verdicts)
-
-    held, total = holding("exact", "models")
-    if not total:  # our own are then the table's conclusion
-        line = "The notes say nothing of this table; {} of our own {} claims hold."
-        line, listed = line.format(*holding("ours")), list(claims)
-    else:
-        parts = {"about exact Bayes": holding("exact"), "about the models": holding("models")}
-        split = ", ".join(f"{yes} of {n} {what}" for what, (yes, n) in parts.items() if n)
-        verb = "holds" if held == 1 else "hold"
-        line = f"Of the notes' {total} claims about this table, {held} {verb} here: {split}"
-        line += "." if every else " (--claims lists them all)."
-        listed = [
-            claim for claim in claims if every or (claim.kind != "ours" and not claim.verdict)
-        ]
-    if few_trials and (close := [c for c in listed if c.outcome == "too close to tell"]):
-        line = f"With so few questions, {len(close)} claims cannot be told; raise --trials. {line}"
-        listed = [claim for claim in listed if every or claim not in close]
-    return line, [str(claim) for claim in listed]

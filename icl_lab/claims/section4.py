@@ -1,6 +1,6 @@
 """Notes 4: order, majority and calibration."""
 
-from icl_lab.claims.checks import Claim, Claims, Reading, Sheet, reading
+from icl_lab.claims.checks import Claim, Claims, Lesson, Reading, Sheet, reading
 from icl_lab.estimates import UNDEFINED, mean, pooled
 
 
@@ -11,24 +11,40 @@ def about_order(sheet: Sheet) -> Claims:
         values = spreads if what == "spread" else [each.value for each in middle.values()]
         return reading(name, what, mean(values, is_rate=True), "mean of the sets")
 
+    small, large, bayes = (typical(name, "spread") for name in ("small", "large", "bayes"))
+    yield Lesson(
+        12,
+        "the order matters only to a model that has not recognised the task",
+        [bayes.at_most(0), large.at_most(0.03), small.at_least(0.05)],
+        f"on average, the best order beats the worst by {small.number} for small, "
+        f"{large.number} for large and {bayes.number} for Bayes",
+    )
+
     yield Claim("Bayes does not mind the order", typical("bayes", "spread").at_most(0), "")
     checks = [typical("large", "spread").at_most(0.03), typical("large", "accuracy").at_least(0.97)]
     yield Claim("large is right in every order", checks, "100%")
-    spread = typical("small", "spread")
-    yield Claim("small's accuracy swings with the order", spread.between(0.1, 0.2), "10-20 points")
+    yield Claim("small's accuracy swings with the order", small.between(0.1, 0.2), "10-20 points")
     yield Claim("small is below chance", typical("small", "accuracy").at_most(0.5), "under 50%")
-    yield Claim("small's accuracy swings by 5 points or more", spread.at_least(0.05))
 
 
 def about_majority(sheet: Sheet) -> Claims:
     small, large, bayes = sheet.small_large_bayes("yes_rate")
+    checks = [(p[7] - p[1]).about(0, within=0.05) for p in (large, bayes)]
+    yield Lesson(
+        13,
+        "only small follows the majority label",
+        [(small[7] - small[1]).at_least(0.15), *checks],
+        f"from 1 yes to 7, small's yes rate goes from {small[1].number} to {small[7].number}, "
+        f"large's from {large[1].number} to {large[7].number}, "
+        f"and Bayes's from {bayes[1].number} to {bayes[7].number}",
+    )
+
     for who, p in ("Bayes", bayes), ("large", large):
         checks = [p[count].about(0.5) for count in range(1, 8)]
         yield Claim(f"the number of yes labels does not sway {who}", checks, "")
     yield Claim("after 7 yes, small mostly says yes", small[7].between(0.5, 0.7), "60%")
     accuracy = sheet.of("small")[7]
     yield Claim("after 7 yes, small is mostly wrong", accuracy.about(0.25), "20-30% right")
-    yield Claim("small's yes rate climbs by 15 points", (small[7] - small[1]).at_least(0.15))
 
 
 def about_calibration(sheet: Sheet) -> Claims:
@@ -36,10 +52,22 @@ def about_calibration(sheet: Sheet) -> Claims:
         cells = sheet.results.of(name, metric).values()
         return reading(name, metric, pooled(cells) if cells else UNDEFINED, "all rows")
 
-    harm = overall("large", "accuracy") - overall("large", "calibrated_accuracy")
+    small, large = (overall(name, "accuracy") for name in ("small", "large"))
+    small_after, large_after = (overall(name, "calibrated_accuracy") for name in ("small", "large"))
+    harm = large - large_after
+    harms = harm.at_least(0.01)
+    why = "Dividing changes an answer only if the answer to <null> is more one-sided than it."
+    yield Lesson(
+        14,
+        "calibration harms a model that has no bias, and does not cure small",
+        [harms, (large - small_after).at_least(0.1)],
+        f"over all rows, it moves large from {large.number} to {large_after.number} "
+        f"and small from {small.number} to {small_after.number}",
+        "" if harms.as_measured else why,
+    )
+
     yield Claim("calibration harms large", harm.at_least(0.005), "")
-    gain = overall("small", "calibrated_accuracy") - overall("small", "accuracy")
-    yield Claim("calibration helps small little", gain.at_most(0.1), "")
+    yield Claim("calibration helps small little", (small_after - small).at_most(0.1), "")
 
 
 def about_recency(sheet: Sheet) -> Claims:

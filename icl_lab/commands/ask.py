@@ -35,7 +35,7 @@ def add_flags(parser: flags.Parser) -> None:
     names = [recipe.name for recipe in all_recipes()]
     instead = "ask this model, not small and large (repeatable)"
     parser.add_argument("--model", action="append", type=str.lower, choices=names, help=instead)
-    flags.add(parser, "--format", "--plot", *flags.WORLD, *flags.TRAINING)
+    flags.add(parser, "--format", *flags.PLOT, *flags.WORLD, *flags.TRAINING)
 
 
 def main(chosen: Namespace) -> None:
@@ -66,7 +66,7 @@ def main(chosen: Namespace) -> None:
         print_steps(lab.bayes, [] if is_chain(prompt) else demonstrations_in(prompt), chosen.format)
         print_answers(predictions, chosen.format)
         for name in filter(lambda name: name.startswith("cot_"), predictions):
-            (words,) = script("05").generate(lab, models[name], [prompt], length=3)
+            (words,) = script("05").generate(models[name], [prompt], length=3)
             print(f"\n{name} goes on: {' '.join(words).partition(' ;')[0]}")
     for remark in *remarks(lab.bayes, prompt), *about_training(lab):
         notice(remark)
@@ -74,7 +74,8 @@ def main(chosen: Namespace) -> None:
         from icl_lab.plots import draw_attention  # matplotlib is optional
 
         weights = {name: model.attention(prompt) for name, model in models.items()}
-        draw_attention(prompt, weights).savefig(path := chosen.plot / "attention.png", dpi=100)
+        path = chosen.plot / f"attention.{chosen.plot_format}"
+        draw_attention(prompt, weights).savefig(path)
         notice(f"wrote {path}")
 
 

@@ -11,7 +11,7 @@ from icl_lab.commands.ask import leading, prediction, remarks
 from icl_lab.commands.prompt_parser import has_query, parse_prompt
 from icl_lab.lab import Cells, Lab
 from icl_lab.output import layout, proper_name
-from icl_lab.plots import COLOURS, Canvas, draw_panel
+from icl_lab.plots import COLOURS, Canvas, Panel, draw_panel
 from icl_lab.results import Results
 from icl_lab.scripts import script
 from icl_world import (
@@ -75,7 +75,7 @@ class UntrainingLab(Lab):
                 f"the page trains nothing, and {recipe.name} needs it: icl-world train"
             )
 
-        return trained_model(recipe, self.world, train=refuse)
+        return trained_model(recipe, self.world, trainer=refuse)
 
 
 @cache
@@ -169,7 +169,7 @@ def curve(cells: Cells, of_models: Results, bayes: Bayes) -> str:
     names = dict.fromkeys(name for _, name, _ in results.cells)
     canvas = Canvas(figsize=(5.6, 2.9))
     axes = canvas.add_axes((0.13, 0.16, 0.85, 0.72), xlabel="k", ylabel="accuracy")
-    draw_panel(axes, {n: {k: e for (_, k), e in results.of(n).items()} for n in names})
+    draw_panel(axes, Panel({n: {k: e for (_, k), e in results.of(n).items()} for n in names}))
     axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4, frameon=False)
     png = base64.b64encode(canvas._repr_png_()).decode()
     return f"<img alt='accuracy against k' src='data:image/png;base64,{png}'>"

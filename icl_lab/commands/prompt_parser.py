@@ -1,12 +1,14 @@
 """A prompt as a student types it, turned into the world's tokens."""
 
+import difflib
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-from icl_world import BOS, MARKS, NULL, USUAL_FORMAT, InputError, Tokens, World, require, unknown
+from icl_world import BOS, MARKS, NULL, USUAL_FORMAT, InputError, Tokens, World, require
 
 MAX_DEMONSTRATIONS = 200
+WHERE_WORDS_ARE = "`icl-world world` lists the nouns and the labels"
 # What a Chinese keyboard or an editor makes of the marks, beyond the full-width forms.
 LOOKALIKES = str.maketrans(
     {"\u300b": ">", "\u3001": ",", "\u2014": "-", "\u2013": "-", "\u2192": "->", "\u4e28": "|"}
@@ -18,6 +20,7 @@ def parse_prompt(text: str, world: World) -> Tokens:
     """<bos> x : y ; ... and then "x :" if there is a query. Missing end marks are supplied."""
     text = unicodedata.normalize("NFKC", text).translate(LOOKALIKES).lower()
     text = re.sub(r"-+ *>", "->", text.replace("\\n", "\n")).replace(BOS, "").replace("<eos>", "")
+    text = re.sub(r"[.\u3002]", "\n", text)  # a full stop ends a demonstration, as a new line does
     text = text.replace("n/a", NULL)  # the notes' content-free input
     formats = [format.split()[1::2] for format in (USUAL_FORMAT, *world.formats)]
     marks = sorted({*MARKS, *(mark for pair in formats for mark in pair)}, key=len, reverse=True)
@@ -30,7 +33,7 @@ def parse_prompt(text: str, world: World) -> Tokens:
     spelling = {word.lower(): word for word in world.vocabulary}
     for piece in pieces:
         if piece not in spelling and piece != "\n":
-            raise unknown("word", piece, spelling)
+            raise unknown_word(piece, spelling)
     if is_chain(pieces):  # its words stand at no fixed places, so it is taken as it is
         words = [spelling[piece] for piece in pieces if piece != "\n"]
         return (BOS, *within_limit(words), *([":"] if words[-1] in world.nouns else []))
@@ -53,6 +56,13 @@ def parse_prompt(text: str, world: World) -> Tokens:
         place = len(tokens) % 4
         tokens.append(tokens[place] if len(tokens) > 4 else separator if place == 1 else end)
     return (BOS, *within_limit(tokens))
+
+
+def unknown_word(word: str, known: Collection[str]) -> InputError:
+    """Only a word that is very like it is offered: tiger is no misspelling of water."""
+    nearest = difflib.get_close_matches(word, known, n=1, cutoff=0.75)
+    hint = f"did you mean {nearest[0]!r}? " if nearest else ""
+    return InputError(f"unknown word {word!r}; {hint}{WHERE_WORDS_ARE}")
 
 
 def within_limit(tokens: list[str]) -> list[str]:

@@ -1,20 +1,23 @@
-"""Retrain everything under several seeds, and count in how many each claim holds.
+"""Retrain everything under several seeds, and count in how many each lesson and claim holds.
 
 A seed takes as long as `icl-world train`. Finished models are cached, so after an interruption
 the same command goes on where it stopped.
 """
 
+import math
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 
 from icl_lab import flags
-from icl_lab.claims.checks import Claim
+from icl_lab.claims.checks import Claim, Lesson
 from icl_lab.estimates import exact
 from icl_lab.output import Record, bullets, layout, notice, print_records, shown
 from icl_lab.scripts import all_tables
 from icl_lab.tables import Table
+
+MOSTLY = 0.8  # of the seeds
 
 
 def add_flags(parser: flags.Parser) -> None:
@@ -24,53 +27,76 @@ def add_flags(parser: flags.Parser) -> None:
 
 
 def main(chosen: Namespace) -> None:
-    tables, shipped = flags.chosen_tables(chosen, all_tables()), flags.lab_from(chosen)
-    runs = [[table(shipped).claims for table in tables]]
+    tables = flags.chosen_tables(chosen, all_tables())
+    shipped = flags.lab_from(chosen)
+    by_seed = {}
     for seed in dict.fromkeys(chosen.seeds):
         notice(f"training seed {seed}")
         lab = replace(shipped, train_seed=seed, retrain=True)
-        runs.append([table(lab).claims for table in tables])
-    records = [
-        tally(table, on_shipped, retrained)
-        for table, *claims in zip(tables, *runs, strict=True)
-        for on_shipped, *retrained in zip(*claims, strict=True)
-    ]
-    print_tallies(records, chosen.format)
+        by_seed[seed] = {table.name: table(lab).claims for table in tables}
+    records = []
+    for table in tables:
+        for index, claim in enumerate(table(shipped).claims):
+            retrained = {seed: claims[table.name][index] for seed, claims in by_seed.items()}
+            records.append(tally(table, claim, retrained))
+    if chosen.format in ("text", "markdown"):
+        print_lessons([record for record in records if record["lesson"]], chosen.format)
+        print_claims([record for record in records if not record["lesson"]], chosen.format)
+    else:
+        print_records(records, chosen.format)
 
 
-def tally(table: Table, shipped: Claim, retrained: Sequence[Claim]) -> Record:
-    verdicts = [claim.verdict for claim in retrained]
-    estimates = [claim.checks[0].reading.estimate for claim in retrained]
+def tally(table: Table, shipped: Claim, retrained: Mapping[int, Claim]) -> Record:
+    verdicts = [claim.verdict for claim in retrained.values()]
+    estimates = [claim.checks[0].reading.estimate for claim in retrained.values()]
     average = exact(fmean(e.value for e in estimates), is_rate=estimates[0].is_rate)
     return {
         "table": table.name,
         "section": table.section,
         "claim": shipped.text,
         "kind": shipped.kind,
+        "lesson": isinstance(shipped, Lesson),
+        "lesson_number": shipped.number if isinstance(shipped, Lesson) else None,
         "lecture": shipped.notes or None,
         "ours": f"{shipped.outcome}: {shipped.figures}",
         "holds": verdicts.count(True),
         "too_close": verdicts.count(None),
-        "as_measured": sum(all(check.room >= 0 for check in c.checks) for c in retrained),
+        "as_measured": sum(claim.as_measured for claim in retrained.values()),
         "seeds": len(verdicts),
+        "not_under": " ".join(str(seed) for seed, claim in retrained.items() if not claim.verdict),
         "mean": shown(average) if len(shipped.checks) == 1 else None,  # of the one number judged
-        "by_construction": shipped.by_construction,
     }
 
 
-def print_tallies(records: Sequence[Record], format: str) -> None:
-    def count(r: Record) -> str:
-        close = f" ({r['as_measured']} as measured)" if r["as_measured"] != r["holds"] else ""
-        return f"{r['holds']} of {r['seeds']}{close}" + r["by_construction"] * ", by construction"
+def count(record: Record) -> str:
+    text = f"{record['holds']} of {record['seeds']}"
+    if record["as_measured"] != record["holds"]:
+        text += f" ({record['as_measured']} as measured)"
+    return text
 
-    if format == "markdown":
-        grid = [["Section", "Kind", "Claim", "The notes", "Holds", "Mean"]]
-        for r in records:
-            words = r["section"], r["kind"], r["claim"], r["lecture"], count(r), r["mean"]
-            grid.append([word or "" for word in words])
-        print(layout(grid, format, label_columns=5))
-    elif format == "text":
-        lines = [f"{r['section']} ({r['kind']}) {count(r)}: {r['claim']}" for r in records]
-        print(bullets(lines, format))
-    else:
-        print_records(records, format)
+
+def print_lessons(records: Sequence[Record], format: str) -> None:
+    if not records:
+        return
+    seeds = records[0]["seeds"]
+    most = math.ceil(MOSTLY * seeds)
+    holding = sum(record["holds"] >= most for record in records)
+    print(f"{holding} of {len(records)} lessons hold under at least {most} of {seeds} seeds.\n")
+    grid = [["Lesson", "Section", "Says", "Holds", "Not under the seeds"]]
+    lines = []
+    for r in records:
+        grid.append([str(r["lesson_number"]), r["section"], r["claim"], count(r), r["not_under"]])
+        failing = f" (not under {r['not_under']})" if r["not_under"] else ""
+        lines.append(f"Lesson {r['lesson_number']}, {count(r)}{failing}: {r['claim']}")
+    print(layout(grid, format, 5) if format == "markdown" else bullets(lines, format), end="\n\n")
+
+
+def print_claims(records: Sequence[Record], format: str) -> None:
+    grid = [["Section", "Kind", "Claim", "The notes", "Holds", "Mean"]]
+    lines = []
+    for r in records:
+        words = r["section"], r["kind"], r["claim"], r["lecture"], count(r), r["mean"]
+        grid.append([word or "" for word in words])
+        average = f" (mean {r['mean']})" if r["mean"] else ""
+        lines.append(f"{r['section']} ({r['kind']}) {count(r)}: {r['claim']}{average}")
+    print(layout(grid, format, 5) if format == "markdown" else bullets(lines, format))

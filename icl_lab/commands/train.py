@@ -6,10 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from icl_lab import flags
-from icl_lab.output import require_writable
 from icl_lab.remarks import about_model
 from icl_lab.scripts import all_recipes
-from icl_world import save
+from icl_world import require_writable, save
 
 
 def add_flags(parser: flags.Parser) -> None:

@@ -14,7 +14,6 @@ from pathlib import Path
 from icl_lab import flags
 from icl_lab.llm.template import DEFAULT_TEMPLATE, Template
 from icl_lab.output import notice
-from icl_lab.report import Report
 from icl_lab.run import print_reports, tables_in
 from icl_world import InputError
 
@@ -50,7 +49,7 @@ def add_flags(parser: flags.Parser) -> None:
     add("--encoding", help="the files' encoding, such as gbk (guessed)")
     add("--label-words", type=label_words, nargs="+", action="extend", metavar="LABEL=WORD,WORD")
     add("--device", type=flags.device, default="cpu", help="where a local model runs (cpu)")
-    flags.add(parser, "--only", "--format", "--plot")
+    flags.add(parser, "--only", "--format", *flags.PLOT)
 
 
 def main(chosen: argparse.Namespace) -> None:
@@ -104,7 +103,7 @@ def main(chosen: argparse.Namespace) -> None:
     name, url = study.name, chosen.endpoint
     study.scorer = Endpoint(url, name, chosen.top_k) if url else LocalModel(name, chosen.device)
     study.check()
-    reports = (Report(table, table.experiment(study)) for table in tables)
-    print_reports(reports, chosen.format, chosen.plot)
+    reports = (table.report(table.experiment(study)) for table in tables)
+    print_reports(reports, chosen.format, chosen.plot, chosen.plot_format)
     if isinstance(study.scorer, Endpoint) and study.scorer.recovered:
         notice(study.scorer.summary())
