@@ -57,7 +57,8 @@ def demonstrations(lab: Lab) -> Results:
 
     Accuracy (%) with {K} demonstrations. wrong_space uses the labels of price. other_inputs uses
     verbs in place of the nouns. No document has random labels, so there a model can beat Bayes by
-    ignoring them. With no_demos, nothing shows the task.
+    ignoring them. With inputs_only and no_demos, nothing shows the task, so a high score is a
+    lucky guess.
     """
     cells = {}
     for task in TASKS:

@@ -178,7 +178,8 @@ def refusals_against_k(results: Results) -> list[View]:
     return [View(against_k, ("strength",), "k"), View(others, ("probe",), "strength")]
 
 
-ALIGNED = Figure(x="k", where={"strength": ["weak", "medium", "strong", "ideal"]})
+DRAWN = {"strength": ["weak", "medium", "strong", "ideal"], "k": PRICE_SHOTS[:-1]}
+ALIGNED = Figure(x="k", where=DRAWN)
 
 
 @table("5.2", "04 §3", rows="probe", columns="strength", figure=ALIGNED, arrange=refusals_against_k)

@@ -1086,7 +1086,7 @@ def read_code(code: CodeType, docstring: str | None) -> tuple[str, set[str], lis
 
 
 @lru_cache(maxsize=8)
-def functions_in(source: str) -> dict[str, list[tuple[CodeType, ast.AST]]]:
+def functions_in(source: str) -> dict[str, list[tuple[CodeType, ast.FunctionDef]]]:
     """By name: each function of a file, compiled and as a syntax tree."""
     try:
         module = ast.parse(source)
@@ -1096,7 +1096,7 @@ def functions_in(source: str) -> dict[str, list[tuple[CodeType, ast.AST]]]:
     trees = {}
     for tree in ast.walk(module):
         if isinstance(tree, ast.FunctionDef):
-            first_line = min(part.lineno for part in [tree, *tree.decorator_list])
+            first_line = min([tree.lineno, *(each.lineno for each in tree.decorator_list)])
             trees[tree.name, first_line] = tree
     functions = defaultdict(list)
     for code in nested(compiled):
@@ -1130,8 +1130,8 @@ def syntax(tree: object) -> object:
             return None
         case ast.Constant(value=value):
             return repr(value)
-        case ast.JoinedStr(values=parts):  # Python 3.12 adds empty parts to some f-strings
-            return [part for part in map(syntax, parts) if part != "''"]
+        case ast.JoinedStr(values=pieces):  # Python 3.12 adds empty pieces to some f-strings
+            return [piece for piece in map(syntax, pieces) if piece != "''"]
         case ast.AST():
             parts = {name: syntax(part) for name, part in ast.iter_fields(tree)}
             kept = {n: p for n, p in parts.items() if p and n not in ("annotation", "returns")}

@@ -13,16 +13,16 @@ from icl_lab.scripts import all_tables
 
 INTRODUCTION = """# The lecture's tables
 
-Every table of the notes, as `icl-world all --claims` prints it with the shipped weights.
-[Findings](findings.md) says how a claim is judged, and what other training seeds give.
+Every table of the notes with its lessons, as `icl-world all` prints it with the shipped weights.
+[Findings](findings.md) says where ours differ from the notes', and what other training seeds give.
 `python docs/make_tables.py` writes this page.
 """
 
 if __name__ == "__main__":
     os.chdir(Path(__file__).parent)  # the page links its figures from here
-    lab, figures = Lab(), Path("figures")
-    reports = sorted((table(lab) for table in all_tables()), key=lambda r: r.table.section)
+    lab = Lab()
+    figures = Path("figures")
     figures.mkdir(exist_ok=True)
     with Path("tables.md").open("w", encoding="utf-8", newline="\n") as page, redirect_stdout(page):
         print(INTRODUCTION)
-        print_reports(reports, "markdown", figures, all_claims=True)
+        print_reports((table(lab) for table in all_tables()), "markdown", figures)

@@ -8,7 +8,7 @@ The first run trains one model, which takes about 5 seconds on two cores.
 Predict: the model knows that a carrot is to grow. Does it still say so after naming a category?
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from random import Random
 
 from icl_lab import Lab, Results, main, table
@@ -34,7 +34,8 @@ class CarelessChains(TwoSteps):  # type: ignore[misc, valid-type]
         return [tuple(words) for words in documents]
 
 
-CARELESS = replace(CarelessChains(**vars(LOCAL)), name="cot_careless", first_steps=0, direct=2000)
+CHANGES = {"name": "cot_careless", "first_steps": 0, "direct": 2000}
+CARELESS = CarelessChains(**vars(LOCAL) | CHANGES)
 
 
 @table("6.2", rows=("corpus", "nouns"), columns="prompt", figure=BARS, arrange=side_by_side)

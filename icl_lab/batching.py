@@ -48,7 +48,7 @@ def fast(predictor: Predictor) -> Predictor:
 def code_of(model: Transformer) -> str:
     """The classes of the model's parts, and the functions and hooks that were put on a part."""
     classes = {type(module): None for module in model.modules()}
-    added = []
+    added: list[object] = []
     for module in model.modules():
         added += [name for name, value in vars(module).items() if callable(value)]
         added += [*module._forward_pre_hooks, *module._forward_hooks]

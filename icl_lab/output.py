@@ -59,8 +59,8 @@ def layout(grid: Grid, format: str, label_columns: int = 1) -> str:
     widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
     if sum(widths) + 2 * (len(widths) - 1) > PAGE_WIDTH and len(widths) > label_columns + 1:
         middle = (label_columns + len(widths)) // 2  # too wide: continue below
-        left = [row[:middle] for row in grid]
-        right = [row[:label_columns] + row[middle:] for row in grid]
+        left = [row[:middle] for row in grid if any(row[label_columns:middle])]
+        right = [row[:label_columns] + row[middle:] for row in grid if any(row[middle:])]
         return "\n\n".join(layout(half, format, label_columns) for half in (left, right))
     return "\n".join(
         "  ".join(

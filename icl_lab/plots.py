@@ -34,13 +34,14 @@ Series = Mapping[Any, Estimate]  # by x
 
 class Canvas(matplotlib.figure.Figure):
     def savefig(self, *arguments: Any, **options: Any) -> None:
+        options.setdefault("dpi", DOTS_AN_INCH)
         installed = {font.name for font in font_manager.fontManager.ttflist}
         fonts = ["DejaVu Sans", *sorted(f for f in installed if f.startswith(CHINESE_FONTS))]
         for text in self.findobj(Text):
             text.set(fontfamily=fonts)
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
-            super().savefig(*arguments, **{"dpi": DOTS_AN_INCH} | options)
+            super().savefig(*arguments, **options)
         if any("missing from" in str(warning.message) for warning in caught):
             notice("Some letters are drawn as boxes; install a font such as Noto Sans CJK.")
 
@@ -114,7 +115,7 @@ def draw(view: View, figure: Figure, title: str) -> Canvas:
         legend.values(),
         legend,
         loc="outside lower center",
-        ncols=min(len(legend), 4) or 1,
+        ncols=min(len(legend), 5) or 1,
         frameon=False,
         fontsize=TEXT_SIZE,
     )
@@ -194,7 +195,7 @@ def draw_baselines(axes: Axes, x: np.ndarray, heights: list[float], reach: float
     starts, ends = x - reach, x + reach
     if len(set(heights)) == 1:  # one line, so that its dots are even
         starts, ends, heights = starts.min(keepdims=True), ends.max(keepdims=True), heights[:1]
-    label = "baseline: always the commonest answer"
+    label = "baseline (one fixed answer)"
     axes.hlines(heights, starts, ends, colors="#B00020", linestyles=":", linewidth=2, label=label)
 
 

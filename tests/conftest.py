@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -142,6 +143,14 @@ def command(monkeypatch, capsys):
 @pytest.fixture
 def records(command):
     return lambda *arguments: json.loads(command(*arguments, "--format", "json")[0])
+
+
+def text_of(page):
+    return (ROOT / page).read_text(encoding="utf-8")
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", text_of(page), re.S)
 
 
 def pick(records, **wanted):

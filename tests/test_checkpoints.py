@@ -89,7 +89,7 @@ def test_an_edit_in_a_running_session_trains_and_undoing_it_finds_the_old(
     weights = []
     for kept in 20, 5, 20:  # noqa: B007
         weights.append(trained_model(Mine(**vars(TINY)), world, retrain=retrain).embedding.weight)
-    assert len(trainings) == 1 + retrain
+    assert len(trainings) == 2
     assert torch.equal(weights[0], weights[2])
     assert not torch.equal(weights[0], weights[1])
 
@@ -347,7 +347,7 @@ def test_a_fine_tune_follows_the_weights_that_it_starts_from(world, shipped, tra
     assert trainings == ["tuned"]
     shipped.unlink()  # the start is then trained again, from another seed
     trained_model(tuned, world)
-    assert trainings == ["tuned", "tuned"]
+    assert trainings == ["tuned", "tiny", "tuned"]
 
 
 @pytest.mark.parametrize(

@@ -89,7 +89,7 @@ def test_a_ratio_of_a_missing_cell_prints_no_nan():
 @pytest.mark.parametrize("table", all_tables(), ids=lambda table: table.name)
 def test_every_claim_reads_cells_that_exist_and_can_fail(table, shipped_lab):
     def claims(cells):
-        return claims_about(table.section, table.name, table.keys, Results(cells))
+        return claims_about(table.section, table.name, report.data.keys, Results(cells))
 
     def made_up(estimate):
         value = rng.choice([0, 1, rng.random()], p=[0.15, 0.15, 0.7])
@@ -97,10 +97,8 @@ def test_every_claim_reads_cells_that_exist_and_can_fail(table, shipped_lab):
             return exact(10 ** (4 * value - 2))
         return replace(rate(np.arange(400) < 400 * value), n=400)
 
-    rng, real = (
-        np.random.default_rng(0),
-        table(Lab(trials=5, models_from=shipped_lab)).results.cells,
-    )
+    report = table(Lab(trials=5, models_from=shipped_lab))
+    rng, real = np.random.default_rng(0), report.data.results.cells
     assert claims(real)
     assert "undefined" not in " ".join(
         str(c.reading) for claim in claims(real) for c in claim.checks

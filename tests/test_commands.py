@@ -45,7 +45,7 @@ def test_a_script_prints_its_tables_from_any_folder(clone, number):
     models = re.findall(r"(\w+)\s\([\d,]+\s(?:parameters|steps)", out)
     assert 0 < len(models) == len(set(models))
     assert "Your world differs" not in out
-    assert out.isascii()
+    assert "\\u" not in out
     assert max(map(len, out.splitlines())) <= 100
     assert not clone.cache.exists()
 

@@ -3,34 +3,51 @@ import re
 import subprocess
 import sys
 import sysconfig
-from pathlib import Path
 
 import pytest
+from conftest import ROOT, blocks, pick, text_of
 
+from icl_lab.claims.checks import Lesson
+from icl_lab.output import layout
 from icl_lab.scripts import all_tables
 
-ROOT = Path(__file__).resolve().parent.parent
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.S)
+NUMBER = r"\d[\d,]*(?:\.\d+)?"
+MOST_NEAR_TIES = 3  # in one table
 
 
 def same_but_for_near_ties(documented, printed):
-    """Another processor may round a near tie the other way."""
-    number = r"\d[\d,]*(?:\.\d+)?"
-    assert re.sub(number, "N", documented).split() == re.sub(number, "N", printed).split()
+    """Another processor may round a few near ties the other way, which moves a last digit by 1.
+
+    That holds only for measured numbers. Every k, count and row name must be the same.
+    """
+    assert re.sub(NUMBER, "N", documented).split() == re.sub(NUMBER, "N", printed).split()
+    moved = 0
     for ours, theirs in zip(
-        re.findall(number, documented), re.findall(number, printed), strict=True
+        *(re.finditer(NUMBER, text) for text in (documented, printed)), strict=True
     ):
-        tolerance = 0.002 if "." in ours else 2
-        ours, theirs = (float(text.replace(",", "")) for text in (ours, theirs))
-        assert ours == pytest.approx(theirs, abs=tolerance, rel=0.01)
+        if ours[0] == theirs[0]:
+            continue
+        before = documented[: ours.start()].rpartition("\n")[2]
+        in_a_cell = before.count("|") >= 2 and not before.endswith("=")
+        assert in_a_cell or documented[ours.end()] == "%" or "." in ours[0] or "," in ours[0], (
+            before
+        )
+        last_digit = 10 ** -len(ours[0].partition(".")[2])
+        a, b = (float(found[0].replace(",", "")) for found in (ours, theirs))
+        assert a == pytest.approx(b, abs=1.01 * last_digit, rel=1e-4)
+        moved += 1
+    assert moved <= MOST_NEAR_TIES
 
 
-def text_of(page):
-    return (ROOT / page).read_text(encoding="utf-8")
+@pytest.mark.parametrize(
+    ("old", "new"), [("| 8 |", "| 9 |"), ("k=4", "k=5"), ("300", "301"), ("71", "73")]
+)
+def test_the_comparison_notices_another_k_count_or_figure(old, new):
+    text = "At k=4, 300 questions.\n| 8 | 71 / 99 |\n"
+    same_but_for_near_ties(text, text.replace("71", "72"))
+    with pytest.raises(AssertionError):
+        same_but_for_near_ties(text, text.replace(old, new))
 
 
 @pytest.fixture(scope="module")
@@ -38,47 +55,77 @@ def reports(shipped_lab):
     return {table.name: table(shipped_lab) for table in all_tables()}
 
 
+@pytest.fixture(scope="module")
+def lessons(reports):
+    return [c for report in reports.values() for c in report.claims if isinstance(c, Lesson)]
+
+
 def test_the_page_of_tables_is_what_the_scripts_print(reports):
     """If this fails after a change that you meant, run docs/make_tables.py."""
-    sections = re.findall(r"^(### Notes \S+ (\w+):.*?)^!\[", text_of("docs/tables.md"), re.S | re.M)
-    assert sorted(name for _, name in sections) == sorted(reports)
+    sections = re.findall(
+        r"^(### Notes .*?\), (\w+):.*?)^!\[", text_of("docs/tables.md"), re.S | re.M
+    )
+    assert [name for _, name in sections] == list(reports)
     known = set()
     for documented, name in sections:
-        same_but_for_near_ties(documented, reports[name].page("markdown", True, known))
+        same_but_for_near_ties(documented, reports[name].page("markdown", known=known))
         known.update(reports[name].models)
 
 
 def test_the_readmes_table_is_what_the_script_prints(reports):
-    (shown,) = blocks("README.md", "text")
-    printed = reports["shots"].page("text")
-    same_but_for_near_ties(shown, printed[printed.index("k  ") : printed.index("\n\nThe longest")])
+    (block,) = reports["shots"].views[0].blocks()
+    shown = [block.grid()[0].index(name) for name in ("k", "cat", "animal+flower", "symbol")]
+    printed = layout([[row[column] for column in shown] for row in block.grid()], "markdown")
+    (documented,) = re.findall(r"^\| k \|.*?\n\n", text_of("README.md"), re.S | re.M)
+    same_but_for_near_ties(documented, printed)
 
 
-def test_the_docs_count_the_claims_that_there_are(reports):
-    claims = [claim for report in reports.values() for claim in report.claims]
-    rows = re.findall(
-        r"^\| \d\.\d \| (\w+) \| (.+?) \|.*\| (\d+) of 10", text_of("docs/findings.md"), re.M
-    )
-    assert [row[:2] for row in rows] == [(claim.kind, claim.text) for claim in claims]
-    verdicts = [claim.verdict for claim in claims if claim.kind == "models"]
-    seeds = [int(count) for kind, _, count in rows if kind == "models"]
-    counts = (
-        f"Of the notes' {len(verdicts)} claims about the models, {verdicts.count(True)} hold on the"
-    )
-    counts += f" shipped weights, {seeds.count(10)} under all ten training seeds"
-    counts += f" and {seeds.count(0)} under none."
+def test_every_lesson_but_one_holds_on_the_shipped_weights(lessons):
+    assert [lesson.number for lesson in lessons] == list(range(1, 23))
+    assert [lesson.number for lesson in lessons if not lesson.verdict] == [10]
+
+
+def test_alignment_fits_on_one_screen(reports):
+    assert len(reports["alignment"].page("text").splitlines()) <= 35
+
+
+def test_the_docs_count_the_lessons_and_claims_that_there_are(reports, lessons):
+    findings = text_of("docs/findings.md")
+    rows = re.findall(r"^\| (\d+) \| \d\.\d \| (.+?) \| (\d+) of 10", findings, re.M)
+    assert [(int(n), text) for n, text, _ in rows] == [(each.number, each.text) for each in lessons]
+    holding = sum(lesson.verdict for lesson in lessons)
+    mostly = sum(int(count) >= 8 for _, _, count in rows)
+    counts = f"Of the lecture's 22 lessons, {holding} hold on the shipped weights, "
+    counts += f"and {mostly} hold under at least 8 of 10 training seeds."
     for page in "README.md", "docs/findings.md":
         assert counts in " ".join(text_of(page).split())
+    claims = [c for report in reports.values() for c in report.claims if c.kind != "lesson"]
+    rows = re.findall(r"^\| \d\.\d \| (\w+) \| (.+?) \|.*\| \d+ of 10", findings, re.M)
+    assert rows == [(claim.kind, claim.text) for claim in claims]
+
+
+def test_the_chinese_readme_leads_from_each_reference_of_the_notes_to_its_table():
+    rows = re.findall(r"^\| 代码 (.+?) \| §(\S+) \| `(\w+)`", text_of("README.zh-CN.md"), re.M)
+    assert rows == [(table.code, table.section, table.name) for table in all_tables() if table.code]
 
 
 def test_the_example_of_a_task_and_a_table_of_your_own(clone):
     pytest.importorskip("matplotlib")
-    rule, program, notebook = blocks("docs/experiments.md", "python")
+    rule, program, _, _ = blocks("docs/experiments.md", "python")
     clone.edit(rule)
-    (clone.root / "mine.py").write_text(program + notebook, encoding="utf-8")
+    (clone.root / "mine.py").write_text(program, encoding="utf-8")
     out, _ = clone.run("mine.p*", "--trials", "40", "--plot", "figures")
     assert re.search(r"^16 .* 100$", out.partition("Model")[0].replace("\r", ""), re.M)
+    assert re.search(r"^baseline( +\d\d \(no\)){3}", out, re.M)
     assert (clone.root.parent / "figures" / "rivals.png").exists()
+
+
+@pytest.mark.slow
+def test_the_example_of_a_model_of_your_own(clone):
+    (clone.root / "variant.py").write_text(blocks("docs/experiments.md", "python")[2], "utf-8")
+    found = clone.json("variant.p*")
+    assert len(list(clone.cache.glob("deep-*"))) == 1
+    assert min(pick(found, predictor="deep", task="cat", k=4)) > 0.9
 
 
 def test_the_api_example(capsys):
