@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -95,6 +96,22 @@ def test_answers_that_round_to_nothing_are_left_out(command):
     answers = command("ask", CLEAN)[0].partition("Answers")[2]
     assert "yes 0.8" in answers
     assert "0.000" not in answers
+
+
+def test_tied_answers_are_all_listed_and_the_rest_is_summed(command):
+    lines = command("ask", "hen : A ; fig : B ; leek : C ; rose :")[0].splitlines()
+    of_bayes = next(line for line in lines if line.startswith("Bayes"))
+    shares = dict(re.findall(r"(\S+) (0\.\d+)", of_bayes))
+    assert list(shares) == [*"DEFGH", "(others)"]
+    assert sum(map(float, shares.values())) == pytest.approx(1, abs=0.005)
+
+
+@pytest.mark.parametrize("chain", ["hen : yes => eat ; goat :", "fig = fruit => eat | goat ="])
+def test_a_chain_is_not_read_as_demonstrations(command, records, chain):
+    out, err = command("ask", chain)
+    assert "Posterior" not in out
+    assert f'icl-world ask "{chain}" --model cot_local' in err
+    assert records("ask", chain)["posterior"] is None
 
 
 def test_any_shipped_model_can_be_asked(command, records, refusal):

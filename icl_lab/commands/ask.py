@@ -5,6 +5,7 @@ icl-world ask "fig : fruit => eat ; goat :" --model cot_local --plot figures
 """
 
 import json
+import math
 from argparse import Namespace
 from collections.abc import Sequence
 
@@ -46,7 +47,7 @@ def main(chosen: Namespace) -> None:
     models = {name: lab.model(recipes[name]) for name in names}
     predictors: dict[str, Predictor] = {**models, "bayes": lab.bayes} if has_query(prompt) else {}
     predictions = {name: prediction(predictor, prompt) for name, predictor in predictors.items()}
-    posterior = lab.bayes.task_posterior(demonstrations_in(prompt))
+    posterior = {} if is_chain(prompt) else lab.bayes.task_posterior(demonstrations_in(prompt))
 
     if chosen.format == "json":
         every_task = {task: posterior.get(task, 0.0) for task in lab.world.priors}
@@ -86,7 +87,19 @@ def prediction(predictor: Predictor, prompt: Tokens) -> Prediction:
 
 
 def leading(words: Prediction) -> dict[str, float]:
-    return {word: p for word, p in list((words or {}).items())[:LEADING] if round(p, 3)}
+    """The likeliest words, with all that tie with them, and then the sum of the others."""
+    if not words:
+        return {}
+    lowest = min(list(words.values())[:LEADING])
+    kept = {}
+    for word in sorted(words, key=lambda word: (-round(words[word], 9), word)):
+        p = words[word]
+        if round(p, 3) and (p > lowest or math.isclose(p, lowest)):
+            kept[word] = p
+    others = 1 - sum(kept.values())
+    if others >= 0.01:
+        kept["(others)"] = others
+    return kept
 
 
 def print_steps(bayes: Bayes, shown: Sequence[Demonstration], format: str) -> None:
@@ -141,7 +154,8 @@ def print_answers(predictions: dict[str, Prediction], format: str) -> None:
 def remarks(bayes: Bayes, prompt: Tokens) -> list[str]:
     """Why an answer is missing or not to be trusted."""
     if is_chain(prompt):
-        return ["Bayes knows no chains; of the models, only cot_local and cot_local_direct do."]
+        command = f'icl-world ask "{" ".join(prompt[1:])}" --model cot_local'
+        return [f"Bayes, small and large know no chains (notes 6.2). cot_local does: {command}"]
     shown, found = demonstrations_in(prompt), []
     if clashing := clash(bayes, shown):
         listed = " and ".join(f"'{noun} {prompt[2]} {label}'" for noun, label in clashing)

@@ -16,7 +16,7 @@ LOOKALIKES = str.maketrans(
 QUOTES_AND_STOPS = " \t\r\n\"'\u201c\u201d\u2018\u2019?.\u3002"
 
 
-def parse_prompt(text: str, world: World) -> Tokens:
+def parse_prompt(text: str, world: World, where_words_are: str = WHERE_WORDS_ARE) -> Tokens:
     """<bos> x : y ; ... and then "x :" if there is a query. Missing end marks are supplied."""
     text = unicodedata.normalize("NFKC", text).translate(LOOKALIKES).lower()
     text = re.sub(r"-+ *>", "->", text.replace("\\n", "\n")).replace(BOS, "").replace("<eos>", "")
@@ -33,7 +33,7 @@ def parse_prompt(text: str, world: World) -> Tokens:
     spelling = {word.lower(): word for word in world.vocabulary}
     for piece in pieces:
         if piece not in spelling and piece != "\n":
-            raise unknown_word(piece, spelling)
+            raise unknown_word(piece, spelling, where_words_are)
     if is_chain(pieces):  # its words stand at no fixed places, so it is taken as it is
         words = [spelling[piece] for piece in pieces if piece != "\n"]
         return (BOS, *within_limit(words), *([":"] if words[-1] in world.nouns else []))
@@ -58,11 +58,11 @@ def parse_prompt(text: str, world: World) -> Tokens:
     return (BOS, *within_limit(tokens))
 
 
-def unknown_word(word: str, known: Collection[str]) -> InputError:
+def unknown_word(word: str, known: Collection[str], where_words_are: str) -> InputError:
     """Only a word that is very like it is offered: tiger is no misspelling of water."""
     nearest = difflib.get_close_matches(word, known, n=1, cutoff=0.75)
     hint = f"did you mean {nearest[0]!r}? " if nearest else ""
-    return InputError(f"unknown word {word!r}; {hint}{WHERE_WORDS_ARE}")
+    return InputError(f"unknown word {word!r}; {hint}{where_words_are}")
 
 
 def within_limit(tokens: list[str]) -> list[str]:
@@ -73,7 +73,7 @@ def within_limit(tokens: list[str]) -> list[str]:
 
 def is_chain(tokens: Sequence[str]) -> bool:
     """fig : fruit => eat ; goat :"""
-    return ":" in tokens and "=>" in tokens
+    return "=>" in tokens and any(separator in tokens for separator in (":", "->", "="))
 
 
 def has_query(prompt: Tokens) -> bool:
