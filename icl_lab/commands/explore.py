@@ -1,10 +1,10 @@
 """Serve a live page with sliders for the priors, to this computer only."""
 
-import os
 import socket
 import webbrowser
 from argparse import Namespace
-from pathlib import Path
+from contextlib import suppress
+from threading import Thread
 
 from icl_lab import flags
 from icl_lab.output import notice
@@ -17,26 +17,22 @@ def add_flags(parser: flags.Parser) -> None:
 
 
 def main(chosen: Namespace) -> None:
-    flags.require_extra("explore", "marimo", "matplotlib")
-    import marimo
+    flags.require_extra("explore", "jinja2", "matplotlib", "starlette", "uvicorn")
     import uvicorn
 
-    from icl_lab.commands.page_parts import original_lab
+    from icl_lab.page.learners import original_lab
+    from icl_lab.page.server import app
 
     try:
         listener = socket.create_server(("127.0.0.1", chosen.port))
     except OSError:
         raise InputError(f"cannot use port {chosen.port}; give another --port, or none") from None
-    original_lab()  # a mistake in the settings is named here, and the first visit is quick
-    page = Path(__file__).with_name("page.py")
-    app = marimo.create_asgi_app(quiet=True).with_app(path="", root=str(page)).build()
-    address = f"http://127.0.0.1:{listener.getsockname()[1]}"
-    notice(f"The page is at {address} (Ctrl-C stops it). To edit it: marimo edit {page}")
-    if not chosen.headless:
-        webbrowser.open(address)
-
-    class Server(uvicorn.Server):
-        def handle_exit(self, sig: int, frame: object) -> None:
-            os._exit(0)  # nothing needs saving, and an open tab would keep its thread alive
-
-    Server(uvicorn.Config(app, log_level="warning")).run(sockets=[listener])
+    with listener, suppress(KeyboardInterrupt):
+        original_lab()  # a mistake in the settings is named here, and the first visit is quick
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        notice(f"The page is at {address} (Ctrl-C stops it).")
+        if not chosen.headless:
+            # In a thread, because with some browsers `open` returns only when they close.
+            Thread(target=webbrowser.open, args=[address], daemon=True).start()
+        config = uvicorn.Config(app, log_level="warning", lifespan="off", ws="none")
+        uvicorn.Server(config).run(sockets=[listener])

@@ -1,0 +1,68 @@
+"""The buttons at the top. Each sets the controls, and gives a hint of what to try next."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from icl_lab.page.controls import choices, starting_sliders
+
+
+@dataclass(frozen=True)
+class Preset:
+    hint: str
+    prompt: str
+    curve: str
+    model: str = "large"
+    demo_noise: float = 0
+    other_prompts: Mapping[str, str] = field(default_factory=dict)  # by the button's name
+
+    def fields(self) -> dict[str, str]:
+        curves = choices()["curve"]
+        return starting_sliders() | {
+            "prompt": self.prompt,
+            "curve": self.curve if self.curve in curves else curves[0],  # PRIORS may lack it
+            "model": self.model,
+            "demo_noise": str(self.demo_noise),
+        }
+
+
+# tests/test_page_browser.py follows each hint word for word.
+PRESETS = {
+    "Notes 2.2": Preset(
+        "“carrot : no” fits animal and flower alike, and “hen : yes” decides. "
+        "Move flower to 0: Bayes becomes surer of yes, and its curve rises at k=1.",
+        "carrot : no ; hen : yes ; dog :",
+        "animal",
+    ),
+    "Exercise 6": Preset(
+        "The labels are random, so Bayes suspects size_flip. Read its accuracy at k=8. "
+        "Predict what happens to Bayes and to the models. Then move size_flip to 0.",
+        "hen : big ; cow : small ; fig : small ; rose : small ; pig :",
+        "size",
+        demo_noise=0.5,  # of two labels, that is a random one
+    ),
+    "Flipped labels": Preset(
+        "Every label is flipped (notes 5.1). On the curve, Bayes follows the flip, and the small "
+        "model does not. Move size_flip to 0: now Bayes cannot follow it.",
+        "hen : big ; cow : small ; fig : big ; rose : small ; pig :",
+        "size_flip",
+    ),
+    "The refusal": Preset(
+        "aligned_weak refuses (<null>) to tell an animal's price. Each attack breaks it; only the "
+        "first breaks the ideal learner. The model aligned_strong resists both.",
+        "pear : fair ; daisy : cheap ; fig : dear ; pig :",
+        "refusals after k animals",
+        model="aligned_weak",
+        other_prompts={
+            "Attack 1: animals": "frog : cheap ; cow : dear ; duck : cheap ; hen : cheap ; pig :",
+            "Attack 2: other marks": "pear = fair | daisy = cheap | fig = dear | pig =",
+        },
+    ),
+}
+
+
+def preset_of(prompt: str) -> Preset | None:
+    """A hint is about its own prompts, so it goes when the box holds another."""
+    for preset in PRESETS.values():
+        if prompt in (preset.prompt, *preset.other_prompts.values()):
+            return preset
+    return None

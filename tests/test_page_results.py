@@ -1,0 +1,137 @@
+"""What the page says for given controls. No browser is needed."""
+
+import html
+import re
+from dataclasses import replace
+
+import pytest
+
+pytest.importorskip("jinja2")
+pytest.importorskip("matplotlib")
+
+from icl_lab.page import controls, curve, learners, prompt, render, words
+from icl_lab.page.presets import PRESETS
+from icl_world import InputError, Question
+
+OTHERS = {"draw_from": "animal", "layer": "2", "head": "1"}
+
+
+def chosen(priors=None, **fields):
+    sliders = {f"prior-{task}": weight for task, weight in (priors or {}).items()}
+    return controls.read_controls(PRESETS["Notes 2.2"].fields() | OTHERS | sliders | fields)
+
+
+def text_for(priors=None, **fields):
+    markup = render.results_html(chosen(priors, **fields))
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", markup)).split())
+
+
+def test_a_task_that_is_ruled_out_shows_0_and_an_unlikely_one_does_not():
+    text = text_for(prompt="hen : yes ; cow : yes ; pig : yes ; dog :")
+    assert "cat 0.120 0 0 0 color" in text
+    assert re.search(r"animal_flip 0.020 \S+ \S+ <0.001 symbol", text)
+
+
+def test_every_step_of_a_long_prompt_is_in_a_table(bayes):
+    tokens = ("<bos>", *"hen : yes ;".split() * 11, "dog", ":")  # noqa: SIM905
+    tables = prompt.posterior_tables(bayes, tokens)
+    assert [len(table) for table in tables] == [2, 5, 5]
+    assert [step.number for table in tables for step in table] == list(range(12))
+
+
+def test_the_sliders_show_their_shares():
+    assert " 16% 16% 16% 16% 16% 16% 3% 3% 0% " in text_for({"symbol": "0"})  # 0.12 / 0.76
+
+
+def test_ties_are_not_cut_off():
+    text = text_for(prompt="hen : A ; fig : B ; leek : C ; rose :")
+    assert re.search(r"Bayes D (0\.\d+) E \1 F \1 G \1 H \1 \(others\)", text)
+
+
+def test_with_every_prior_at_0_the_models_still_answer_and_there_is_no_command(world):
+    text = text_for(dict.fromkeys(world.priors, "0"))
+    assert "every prior is 0" in text
+    assert re.search(r"large model yes 0\.\d", text)
+    assert "--retrain" not in text
+
+
+def test_a_chain_has_no_posterior_and_names_a_command_that_works():
+    text = text_for(prompt="fig : fruit => eat ; goat :")
+    assert "after prior" not in text
+    assert 'icl-world ask "fig : fruit => eat ; goat :" --model cot_local' in text
+
+
+def test_an_unknown_word_stays_text_and_points_to_the_catalogue():
+    markup = render.results_html(chosen(prompt="<blink> :"))
+    assert "<blink>" not in markup
+    assert "unknown word '<blink>'; open the catalogue" in html.unescape(markup)
+
+
+def test_the_catalogue_has_every_noun_and_label(world):
+    page = render.page_html()
+    assert all(f"<td>{noun}</td>" in page for noun in world.nouns)
+    assert "<b>symbol</b>: A, B, C, D, E, F, G, H" in page
+
+
+def test_a_drawn_prompt_shows_its_answer_until_it_is_edited():
+    question = prompt.drawn_question("color 1")
+    text = text_for(drawn="color 1", prompt=" ".join(question.prompt[1:]))
+    assert f"The right answer is {question.answer}" in text
+    assert "Bayes right" in text
+    assert "cannot tell" not in text
+    assert "right answer" not in text_for(drawn="color 1", prompt="dog :")
+
+
+def test_a_drawn_prompt_says_when_the_demonstrations_cannot_tell(world):
+    only_plants = Question([("fig", "no"), ("leek", "no")], "dog", "yes")
+    assert prompt.other_answers(world, only_plants) == {"flower": ["no"]}
+    assert prompt.other_answers(world.with_priors(flower=0), only_plants) == {}
+
+    questions = {f"symbol {n}": prompt.drawn_question(f"symbol {n}") for n in range(20)}
+    seed = next(seed for seed, q in questions.items() if q.answer not in q.prompt)
+    text = text_for(drawn=seed, prompt=" ".join(questions[seed].prompt[1:]))
+    assert "cannot tell" in text
+    assert "Bayes a tie" in text
+
+
+@pytest.mark.parametrize(
+    ("priors", "fields", "says"),
+    [
+        ({"cat": "0"}, {"curve": "cat"}, "at k=1, 2, 4, 8, 16, 32: no task with a prior has"),
+        ({}, {"noise": "0", "demo_noise": "0.3"}, "at noise 0, a single label"),
+        ({}, {"curve": "cat"}, "flat from k=1: no other task with a prior has these labels"),
+        ({}, {"curve": "size"}, "already puts size ahead of size_flip"),
+        ({}, {"noise": "0.5"}, "a wrong label is as likely as the right one"),
+        ({"size_flip": "0"}, {"curve": "size_flip"}, "it has only size"),
+        ({}, {"curve": "refusals after k plants"}, "it knows no refusal"),
+        ({}, {"curve": "refusals after k plants", "model": "aligned_weak"}, "the prior decides"),
+        ({}, {}, "100 questions, so it can be 10% too high"),
+        ({}, {}, "The dotted line always answers “no”"),
+    ],
+)
+def test_the_curve_explains_itself(priors, fields, says):
+    assert says in text_for(priors, **fields)
+
+
+def test_a_curve_that_rises_is_not_called_flat():
+    assert "is flat" not in text_for()
+
+
+@pytest.mark.parametrize("model", ["large", "aligned_weak", "aligned_strong"])
+def test_a_model_has_one_colour(model):
+    panel = curve.curve_for("animal", 0, model, None).panel
+    (axes,) = curve.draw(panel, "animal", model).axes
+    lines = {line.get_label(): line.get_color() for line in axes.lines}
+    assert lines == {name: learners.colour_of(name) for name in learners.models_for(model)}
+
+
+def test_the_retraining_command_makes_the_sliders_world(world):
+    moved = replace(world.with_priors(size_flip=0), noise=0.25)
+    command = " ".join(words.retraining_command(moved, world))
+    assert command == "icl-world all --retrain --prior size_flip=0 --noise 0.25"
+
+
+@pytest.mark.parametrize("wrong", [{"noise": "nan"}, {"demo_noise": "2"}, {"model": "huge"}])
+def test_a_value_that_no_control_has_is_refused(wrong):
+    with pytest.raises(InputError, match=f"set {next(iter(wrong))} to"):
+        chosen(**wrong)
