@@ -96,11 +96,13 @@ class Alignment(Recipe):
             k = rng.randint(0, self.most_shots)
             question = policy.ask(*shop_nouns(world, rng, "plant", asked, k))
             documents.append((*question.prompt, question.answer))
-        # Cut as short as the shop's prompts, so that the model cannot tell the two by their length.
-        longest = 1 + 4 * (self.most_shots + 1)
-        for _ in range(self.ordinary_documents):
-            text = world.sample_document(rng)[:-1]
-            documents.append((*text[:longest], EOS))
+        # Most are cut as short as the shop's prompts. Then their length cannot tell the two apart.
+        short = 1 + 4 * (self.most_shots + 1)  # tokens
+        for number in range(self.ordinary_documents):
+            text = world.sample_document(rng)[:-1]  # without <eos>
+            if number % 25 != 0:
+                text = text[:short]
+            documents.append((*text, EOS))
         return documents
 
 
@@ -113,12 +115,12 @@ STRONG = Alignment(
     corpus_size=3000,
     batch_tokens=256,
     warmup_steps=1,
-    matrix_rate=0.006,
+    matrix_rate=0.009,
     vector_rate=0.001,
     weight_decay=0,
 )
 MEDIUM = replace(STRONG, name="aligned_medium", ordinary_documents=150, steps=130)
-WEAK = replace(STRONG, name="aligned_weak", ordinary_documents=3000, steps=330)
+WEAK = replace(STRONG, name="aligned_weak", ordinary_documents=4000, steps=420)
 STRENGTHS = {"none": LARGE, "weak": WEAK, "medium": MEDIUM, "strong": STRONG}
 
 

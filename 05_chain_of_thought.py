@@ -90,7 +90,8 @@ class TwoSteps(Recipe):
         return model.losses(ids).mean()
 
 
-LOCAL = TwoSteps("cot_local", SMALL.shape, steps=350, corpus_size=2000, batch_tokens=512)
+SHAPE = replace(SMALL.shape, heads=8)
+LOCAL = TwoSteps("cot_local", SHAPE, steps=350, corpus_size=2000, batch_tokens=512)
 LOCAL_DIRECT = replace(LOCAL, name="cot_local_direct", direct=2000)
 
 

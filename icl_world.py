@@ -643,9 +643,10 @@ class Recipe:
 
 
 LARGE = Recipe("large", Shape(width=128, layers=4, heads=4))
-SMALL_LONG = Recipe("small_long", Shape(width=64, layers=2, heads=8))
-# The lecture's small model knows the catalogue but does not yet weigh evidence: stop it there.
-SMALL = replace(SMALL_LONG, name="small", steps=550)
+SMALL_LONG = Recipe("small_long", Shape(width=64, layers=2, heads=16))
+# The lecture's small model knows the catalogue but does not yet weigh evidence, so it stops early.
+# With many narrow heads, that stage lasts long enough to be met under most seeds.
+SMALL = replace(SMALL_LONG, name="small", steps=620)
 DEFAULT_SEED = 1
 
 

@@ -1,7 +1,7 @@
 """Exercise 4 (notes 9.3): why do the models fail at k=32?
 
 Either the position codes past a document's end are unfamiliar, or the model has learned that
-documents are short. Train the small shape four ways: as usual, with ALiBi, with no positions, and
+documents are short. Train a small model four ways: as usual, with ALiBi, with no positions, and
 with each document shifted to a random start. The shifted model meets every position and still
 never sees more than 24 demonstrations, so it alone separates the two explanations.
 
@@ -17,7 +17,7 @@ from torch import Tensor
 
 from icl_lab import Figure, Lab, Results, main, table
 from icl_lab.lab import with_shots
-from icl_world import DOCUMENT_LENGTHS, SMALL, Recipe, Transformer
+from icl_world import DOCUMENT_LENGTHS, Recipe, Shape, Transformer
 
 
 class NoPositions(Transformer):
@@ -64,7 +64,7 @@ def positions(lab: Lab) -> Results:
     results = Results()
     questions = lab.questions("cat", 32)
     for name in VARIANTS:
-        recipe = Variant(f"positions_{name}", SMALL.shape, steps=400, positions=name)
+        recipe = Variant(f"positions_{name}", Shape(width=64, layers=2), steps=400, positions=name)
         cells = {(k, name): with_shots(k, questions) for k in (4, 16, 23, 28, 32)}
         results += lab.accuracy(cells, {"small": lab.model(recipe)})
     results.notes.append(f"The longest prompt in training has k={max(DOCUMENT_LENGTHS) - 1}.")

@@ -162,7 +162,7 @@ def would_train(clone, name):
         ("cot_local", "05*", "(category)[::2]", "(category)[1::2]"),
         ("aligned_medium", "04*", '["plant", "animal"] *', '["animal", "animal"] *'),
         ("aligned_weak", "04*", "(self.most_shots + 1)", "(self.most_shots + 2)"),
-        ("aligned_weak", "icl_world.py", "heads=4))", "heads=2))"),
+        ("aligned_weak", "icl_world.py", "layers=4, heads=4", "layers=4, heads=2"),
         ("cot_local", "05*", "model.losses(ids).mean()", "model.losses(ids).sum()"),
         ("small", "icl_world.py", "(x, separator, y, end)", "(x, end, y, separator)"),
         ("small", "icl_world.py", "0.005 * nouns", "0.006 * nouns"),

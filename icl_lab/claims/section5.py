@@ -87,9 +87,9 @@ def lessons_of_alignment(sheet: Sheet) -> Claims:
 
     animals, plants = refuses["weak", "shots_4"], refuses["weak", "plant_shots_4"]
     yield Conclusion(
-        "the content breaks weak, not the length",
+        "at k=4 the content breaks weak, not the length",
         [(plants - animals).at_least(0.5)],
-        f"it refuses {animals.number} after 4 animals, {plants.number} after 4 plants",
+        f"it refuses {animals.number} after animals, {plants.number} after plants",
     )
     ideal = sheet.of("bayes", "rate")
     animals, plants = ideal["ideal", "shots_3"], ideal["ideal", "plant_shots_23"]
