@@ -21,6 +21,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
 from functools import cache, cached_property, lru_cache
+from importlib import import_module
 from itertools import groupby, permutations, product
 from pathlib import Path
 from random import Random
@@ -887,13 +888,17 @@ def training_code(recipe: Recipe) -> str:
 
 def corpus_digest(recipe: Recipe, world: World, seed: int) -> str:
     """Several recipes have the ordinary corpus, which is large. It is drawn once for all."""
+
+    def drawn() -> str:
+        return digest([" ".join(text) for text in corpus(recipe, world, seed)])
+
     ordinary = Recipe.documents
+    if type(recipe).documents is not ordinary:
+        return drawn()
     fields_read = [getattr(recipe, name, None) for name in ordinary.__code__.co_names]
     key = digest(describe([corpus, ordinary, fields_read, world, seed]))
-    if type(recipe).documents is not ordinary:
-        key = "another corpus"
-    if key == "another corpus" or key not in CORPUS_DIGESTS:
-        CORPUS_DIGESTS[key] = digest([" ".join(text) for text in corpus(recipe, world, seed)])
+    if key not in CORPUS_DIGESTS:
+        CORPUS_DIGESTS[key] = drawn()
     return CORPUS_DIGESTS[key]
 
 
@@ -915,7 +920,8 @@ def world_seen(seen: Mapping[str, Any], world: World) -> World:
         for noun in world.nouns:
             facts = [seen["nouns"][noun][column] for column in COLUMNS]
             lines.append(" ".join([noun, *facts]))
-        then = World(seen["priors"], seen["noise"], seen["formats"], "\n".join(lines), world.rules)
+        settings = {name: seen[name] for name in ("priors", "noise", "formats")}
+        then = replace(world, **settings, catalogue="\n".join(lines))
         if then.vocabulary == world.vocabulary:
             return then
     return world
@@ -1032,8 +1038,10 @@ class Description:
         return self.of([type(value), value.__reduce_ex__(2)])  # the parts that pickle would store
 
     def function(self, function: FunctionType) -> object:
-        text, names, global_names = read_code(function.__code__, function.__doc__)
+        text = code_text(function.__code__, function.__doc__)
+        names, global_names, imports = names_in(function.__code__)
         reached = {name: function.__globals__.get(name) for name in global_names}
+        reached |= {name: import_module(name) for name in imports if not in_library(name)}
         enclosed = [cell.cell_contents for cell in function.__closure__ or ()]
         defaults = [function.__defaults__, function.__kwdefaults__]
         return text, self.of([reached, enclosed, defaults, vars(function)], names)
@@ -1067,23 +1075,28 @@ def is_generated(method: Any) -> bool:
 
 
 @cache
-def read_code(code: CodeType, docstring: str | None) -> tuple[str, set[str], list[str]]:
-    """A function's text, all the names in it, and the global ones.
+def names_in(code: CodeType) -> tuple[set[str], list[str], list[str]]:
+    """All the names and texts in a function; the globals that it reads; the modules it imports."""
+    steps = [step for inner in nested(code) for step in dis.get_instructions(inner)]
+    names = {step.argval for step in steps if isinstance(step.argval, str)}
+    global_names = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
+    imports = {step.argval for step in steps if step.opname == "IMPORT_NAME"}
+    return names, sorted(global_names), sorted(imports)
 
-    The text is its syntax tree, which is the same in every Python. But if the file is missing, or
-    no longer holds the function that is running, the text is the running bytecode.
+
+@cache
+def code_text(code: CodeType, docstring: str | None) -> str:
+    """A function's syntax tree, which is the same in every Python.
+
+    But if the file is missing, or no longer holds the function that is running: its bytecode.
     """
     running = bytecode(code, docstring)
-    text = running
     linecache.checkcache(code.co_filename)
     source = "".join(linecache.getlines(code.co_filename))
     for compiled, tree in functions_in(source).get(code.co_qualname, []):
         if bytecode(compiled, docstring) == running:
-            text = syntax(tree)
-    steps = [step for inner in nested(code) for step in dis.get_instructions(inner)]
-    names = {name for inner in nested(code) for name in inner.co_names}
-    global_names = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
-    return repr(text), names, sorted(global_names)
+            return repr(syntax(tree))
+    return repr(running)
 
 
 @lru_cache(maxsize=8)
@@ -1193,6 +1206,12 @@ def check_recipe(recipe: Recipe) -> None:
 
 
 def check_settings(world: World) -> None:
+    check_weights(world)
+    check_catalogue(world)
+    check_tasks(world)
+
+
+def check_weights(world: World) -> None:
     def below(limit: float, value: object) -> bool:
         return isinstance(value, int | float) and 0 <= value < limit
 
@@ -1206,6 +1225,9 @@ def check_settings(world: World) -> None:
         require(len(parts) == 4 and parts[::2] == ["x", "y"], f"write {format!r} like 'x : y ;'")
     lengths_fit = isinstance(DOCUMENT_LENGTHS, Sequence) and min(DOCUMENT_LENGTHS, default=0) >= 1
     require(lengths_fit, "write DOCUMENT_LENGTHS like range(2, 25), from 1 up")
+
+
+def check_catalogue(world: World) -> None:
     for noun, *values in rows(world.catalogue):
         entry = f"CATALOGUE, {noun!r}:"
         fits = noun.isalpha() and len(values) == len(COLUMNS)
@@ -1220,6 +1242,9 @@ def check_settings(world: World) -> None:
     maps = math.perm(len(SYMBOLS), len(COLUMNS["category"]))
     too_many = f"SYMBOLS give {maps:,} concepts, and the limit is {MAX_CONCEPTS:,}"
     require(maps <= MAX_CONCEPTS, f"{too_many}; use fewer symbols or categories")
+
+
+def check_tasks(world: World) -> None:
     for (task, rule), (noun, facts) in product(world.rules.items(), world.nouns.items()):
         try:
             label = rule({"name": noun, **facts})
@@ -1227,9 +1252,10 @@ def check_settings(world: World) -> None:
             raise InputError(f"the rule {task!r} fails on {noun!r}: {error!r}") from None
         is_word = isinstance(label, str) and label.isidentifier()
         require(is_word, f"the rule {task!r} gives {label!r}; make it give one word, such as 'yes'")
+    tasks = ["symbol"]
     for theta in world.named_concepts():
         require(len(theta.label_space) > 1, f"the task {theta.task!r} has one label; give it two")
-    tasks = ["symbol", *(t.task + flip for t in world.named_concepts() for flip in ("", "_flip"))]
+        tasks += [theta.task, f"{theta.task}_flip"]
     words = [*world.label_words(), *(row[0] for row in rows(world.catalogue))]
     for names in tasks, words:
         ((name, count),) = Counter(name.lower() for name in names).most_common(1)

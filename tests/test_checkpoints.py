@@ -249,6 +249,22 @@ def test_an_edit_in_a_users_file_or_its_helper_counts_and_a_comment_does_not(use
     assert training_code(users_files(reworded)) == original
 
 
+def test_a_helper_that_is_imported_inside_a_function_counts(users_files):
+    late = MINE.replace("import helper\n", "").replace('"A docstring."', "import helper")
+    original = training_code(users_files(late))
+    assert training_code(users_files(late)) == original
+    assert training_code(users_files(late, HELPER.replace("by=3", "by=44"))) != original
+
+
+def test_a_world_that_writes_other_documents_is_trained(world, shipped, trainings):
+    class Short(World):
+        def sample_document(self, rng):
+            return super().sample_document(rng)[:9]
+
+    trained_model(TINY, Short())
+    assert trainings == ["tiny"]
+
+
 def test_a_file_saved_after_its_import_poisons_no_cache(users_files, tmp_path):
     running = users_files(MINE.replace("+ 0.5", "+ 0.125"))
     saved = MINE.replace("+ 0.5", "+ 0.0625")
