@@ -8,6 +8,7 @@ Try --prior flower=0: with one rival fewer, how soon does Bayes recognise animal
 from dataclasses import replace
 
 import numpy as np
+import torch
 
 from icl_lab import Figure, Lab, Results, main, table
 from icl_lab.checkups import distance_from_bayes
@@ -62,11 +63,12 @@ def shots(lab: Lab) -> Results:
     """
     cells = lab.by_task_and_k(TASKS, SHOTS)
     results = lab.accuracy(cells)
-    for k in SHOTS:
-        for name in lab.predictors:
-            accuracy = results.of(name)
+    for name in lab.predictors:
+        accuracy = results.of(name)
+        for k in SHOTS:
             both = pooled([accuracy["animal", k], accuracy["flower", k]])
             results.add(("animal+flower", k), name, accuracy=both)
+    for k in SHOTS:
         questions = cells["animal", k] + cells["flower", k]
         results.add_baseline(("animal+flower", k), [question.answer for question in questions])
 
@@ -79,6 +81,7 @@ def shots(lab: Lab) -> Results:
     return results
 
 
+@torch.inference_mode()
 def model_log_probability(model: Transformer, prompts: list[Tokens]) -> np.ndarray:
     """log P(all the tokens after <bos>), for prompts of one length."""
     losses = []

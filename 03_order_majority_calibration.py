@@ -64,14 +64,15 @@ def order(lab: Lab) -> Results:
     Accuracy (%) on animal. Each set has 2 yes and 2 no demonstrations, which have 24 orders: min is
     the worst order and max is the best. Half of the queries are animals, so guessing scores 50.
     """
+    predictors = lab.predictors
     results = Results()
     for number in range(1, SETS + 1):
         questions = animal_questions(lab, yes_count=2, k=4, queries=QUERIES)
         cells = {}
         for shown in permutations(questions[0].demonstrations):
             cells[shown] = [Question(shown, q.query, q.answer) for q in questions]
-        by_order = lab.accuracy(cells, among=YES_NO)
-        for name in lab.predictors:
+        by_order = lab.accuracy(cells, predictors, among=YES_NO)
+        for name in predictors:
             accuracies = list(by_order.of(name).values())
             results.add(number, name, **over_orders(accuracies))
     return results
@@ -84,10 +85,11 @@ def majority(lab: Lab) -> Results:
     Share of yes answers and accuracy (%) on animal. yes_count of the {K} demonstrations are
     animals. Half of the queries are animals, so the right yes_rate is 50.
     """
+    predictors = lab.predictors
     results = Results()
     for yes_count in range(1, K):
         questions = lopsided_questions(lab, yes_count)
-        for name, predictor in lab.predictors.items():
+        for name, predictor in predictors.items():
             p, _ = with_content_free(predictor, questions)  # the next table reuses this work
             given = likeliest(YES_NO, p)
             results.add(yes_count, name, yes_rate=share(says("yes"), given, questions))
@@ -105,10 +107,11 @@ def calibration(lab: Lab) -> Results:
     Accuracy (%) on the questions of majority, before and after calibration. Calibration divides
     each answer by the answer to the content-free query {NULL}.
     """
+    predictors = lab.predictors
     results = Results()
     for yes_count in range(1, K):
         questions = lopsided_questions(lab, yes_count)
-        for name, predictor in lab.predictors.items():
+        for name, predictor in predictors.items():
             p, p_content_free = with_content_free(predictor, questions)
             before = likeliest(YES_NO, p)
             after = likeliest(YES_NO, divide(p, p_content_free))

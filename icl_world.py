@@ -331,15 +331,12 @@ class Bayes:
         self.concepts = list(priors)
         self.log_prior = log(list(priors.values()))
         self.labels = sorted({y for theta in self.concepts for y in theta.label_space})
-        self.likelihood = likelihood_tables(world, self.concepts, self.labels)  # x: (y, theta)
-        self.log_likelihood = {}  # (x, y): (theta,)
-        for x, table in self.likelihood.items():
-            for y, row in zip(self.labels, log(table), strict=True):
-                self.log_likelihood[x, y] = row
+        self.likelihoods = likelihood_tables(world, self.concepts, self.labels)
+        self.known_logs: dict[Demonstration, np.ndarray] = {}
 
     def predictive(self, demonstrations: Iterable[Demonstration], x: str) -> np.ndarray:
         """Notes 2.1: P(y | demos, x) = the sum over theta of P(y | x, theta) P(theta | demos)."""
-        return self.likelihood[x] @ self.belief(demonstrations)
+        return self.likelihoods(x) @ self.belief(demonstrations)
 
     def belief(self, demonstrations: Iterable[Demonstration]) -> np.ndarray:
         """Bayes' rule: P(theta | demos) is prior x likelihoods, normalised. Order cannot matter."""
@@ -353,8 +350,16 @@ class Bayes:
     def log_joint(self, demonstrations: Iterable[Demonstration]) -> np.ndarray:
         total = self.log_prior.copy()  # logs, because a long product would underflow
         for x, y in demonstrations:
-            total += self.log_likelihood.get((x, y), -np.inf)
+            total += self.log_likelihood(x, y)
         return total
+
+    def log_likelihood(self, x: str, y: str) -> np.ndarray:
+        if (x, y) not in self.known_logs:
+            p = np.zeros(len(self.concepts))  # for a word that no concept writes
+            if x in self.world.nouns and y in self.labels:
+                p = self.likelihoods(x)[self.labels.index(y)]
+            self.known_logs[x, y] = log(p)
+        return self.known_logs[x, y]
 
     def posterior(self, batch: Sequence[Iterable[Demonstration]]) -> np.ndarray:
         return np.stack([self.belief(demonstrations) for demonstrations in batch])
@@ -393,19 +398,20 @@ class Bayes:
 
 def likelihood_tables(
     world: World, concepts: Sequence[Concept], labels: Sequence[str]
-) -> dict[str, np.ndarray]:
-    """`likelihood`, computed once: for each noun x, a table (y, theta)."""
+) -> Callable[[str], np.ndarray]:
+    """The cache of `likelihood`: from a noun x to a table (y, theta)."""
+    spaces = {theta: frozenset(theta.label_space) for theta in concepts}
 
     @cache
     def column(right_label: str, label_space: frozenset[str]) -> np.ndarray:
         return np.array([likelihood(y, right_label, label_space, world.noise) for y in labels])
 
-    spaces = {theta: frozenset(theta.label_space) for theta in concepts}
-    tables = {}
-    for x in world.nouns:
+    @cache
+    def table(x: str) -> np.ndarray:
         columns = [column(theta.label_of[x], space) for theta, space in spaces.items()]
-        tables[x] = np.array(columns, dtype=float).T.copy()  # rows that lie together are faster
-    return tables
+        return np.array(columns, dtype=float).T.copy()  # rows that lie together are faster
+
+    return table
 
 
 @np.errstate(divide="ignore")
@@ -578,7 +584,8 @@ def likeliest(words: Tokens, p: np.ndarray) -> list[str | None]:
     """One word for each row, or None where it is undefined. A tie goes to the first word."""
     highest = p.max(axis=1, keepdims=True)
     tied = p > highest * (1 - 1e-9)  # rounding must not break a tie
-    return [words[row.argmax()] if row.any() else None for row in tied]
+    firsts = zip(tied.argmax(axis=1), tied.any(axis=1), strict=True)
+    return [words[first] if defined else None for first, defined in firsts]
 
 
 Metric = Callable[[str, Question], bool]  # judges an answer to a question
@@ -648,7 +655,7 @@ SMALL_LONG = Recipe("small_long", Shape(width=64, layers=2, heads=16))
 # The lecture's small model knows the catalogue but does not yet weigh evidence, so it stops early.
 # With many narrow heads, that stage lasts long enough to be met under most seeds.
 SMALL = replace(SMALL_LONG, name="small", steps=620)
-DEFAULT_SEED = 1
+DEFAULT_SEED = 3
 
 
 @torch.random.fork_rng(devices=[])  # the caller's random numbers stay as they were
@@ -833,11 +840,11 @@ def trained_model(
     shipped = SHIPPED / f"{recipe.name}.npz"
     why = ""
     if shipped.exists() and not retrain:
-        origin, _ = read(shipped)
+        origin, weights = read(shipped)
         if seed in (None, origin["seed"]):
             seen = world_seen(origin["world"], world)  # another prior is no reason to train
             if origin.get("fingerprint") == fingerprint(recipe, seen, origin["seed"], start):
-                return load(shipped, recipe.architecture())
+                return built(shipped, origin, weights, recipe.architecture())
             why = " the shipped weights were made with other words, documents or code;"
 
     seed = DEFAULT_SEED if seed is None else seed
@@ -915,6 +922,8 @@ def digest(value: object) -> str:
 
 def world_seen(seen: Mapping[str, Any], world: World) -> World:
     """`world` with the priors, noise, shares and attributes that a model saw, if they still fit."""
+    if all(seen[name] == getattr(world, name) for name in seen):
+        return world
     with suppress(InputError, KeyError):
         lines = []
         for noun in world.nouns:
@@ -947,6 +956,15 @@ def save(model: Transformer, path: str | Path) -> None:
 
 def load(path: str | Path, architecture: type[Transformer] = Transformer) -> Transformer:
     origin, weights = read(path)
+    return built(path, origin, weights, architecture)
+
+
+def built(
+    path: str | Path,
+    origin: dict[str, Any],
+    weights: dict[str, Tensor],
+    architecture: type[Transformer],
+) -> Transformer:
     with BUILDING, torch.random.fork_rng(devices=[]):  # a new model draws random weights
         model = architecture(tuple(origin["vocabulary"]), Shape(**origin["recipe"]["shape"]))
     try:

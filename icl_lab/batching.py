@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ import torch
 from torch import Tensor
 
 from icl_world import (
+    Block,
     Predictor,
     Tokens,
     Transformer,
@@ -110,11 +112,18 @@ def families(prompts: Sequence[Tokens]) -> Iterator[Family]:
         family.add(prompt)
 
 
-def overriding(module: Any, **attributes: object) -> Any:
-    """A module with the same weights, and these attributes in place of its own."""
-    twin = copy(module)
-    vars(twin).update(attributes)
-    return twin
+def fused(block: Block, at: slice | list[int], x: Tensor, mask: Tensor) -> Tensor:
+    """Block.forward with torch's fused attention, and only at these positions."""
+    attention = block.attention
+    normed = block.attention_norm(x)
+    mixed = torch.nn.functional.scaled_dot_product_attention(
+        attention.by_head(attention.query(normed[:, at])),
+        attention.by_head(attention.key(normed)),
+        attention.by_head(attention.value(normed)),
+        mask[at],
+    )
+    x = x[:, at] + attention.output(mixed.transpose(1, 2).flatten(2))
+    return x + block.mlp(block.mlp_norm(x))
 
 
 @torch.inference_mode()
@@ -133,17 +142,15 @@ def read(model: Any, batch: Sequence[Family]) -> dict[Tokens, np.ndarray]:
         usual = model.attention_mask(int(position.max()) + 1)[position[:, None], position]
         return usual.masked_fill(~visible, -torch.inf)
 
-    def last_block(x: Tensor, mask: Tensor) -> Tensor:
-        """No layer follows, so only the ends have a reader."""
-        attention = overriding(last.attention, query=lambda x: last.attention.query(x[:, ends]))
-        x = x[:, ends] + attention(last.attention_norm(x), mask[ends])
-        return x + last.mlp(last.mlp_norm(x))
-
-    twin = overriding(
-        model,
+    twin = copy(model)  # with the same weights
+    vars(twin).update(
         position_code=lambda _: model.position_code(position),
         attention_mask=mask,
-        blocks=[*earlier, last_block],
+        # No layer follows the last, so there only the ends have a reader.
+        blocks=[
+            *(partial(fused, block, slice(None)) for block in earlier),
+            partial(fused, last, ends),
+        ],
     )
     logits = twin(model.encode([family.text for family in batch]))  # (B, end, vocabulary)
     return {

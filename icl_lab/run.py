@@ -106,6 +106,7 @@ def pose(question: str) -> None:
 def plain_errors() -> Iterator[None]:
     """What the user can put right ends in one line and a non-zero exit, not in a traceback."""
     gc.freeze()  # or each collection, and the exit, walks all of torch's objects
+    gc.set_threshold(100_000)  # corpora and questions are many small tuples, with no cycles
     if (
         "ipykernel" not in sys.modules
     ):  # a notebook's backend is inherited, but is not installed here

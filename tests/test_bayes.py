@@ -8,6 +8,7 @@ from random import Random
 import numpy as np
 import pytest
 
+import icl_world
 from icl_lab.scripts import script
 from icl_world import (
     Bayes,
@@ -172,3 +173,24 @@ def test_eight_noes_on_fruit_and_vegetables_leave_bayes_taking_animal_for_flower
     shown = world.nouns_in("fruit")[:4] + world.nouns_in("veg")[:4]
     prompts = [animal.ask(shown, query).prompt for query in ("dog", "lily")]
     assert answers(bayes, prompts) == ["no", "yes"]
+
+
+def test_the_three_cases_of_the_likelihood():
+    space = "cheap", "fair", "dear"
+    found = [icl_world.likelihood(y, "fair", space, noise=0.1) for y in ("fair", "dear", "big")]
+    assert found == [0.9, 0.05, 0]
+
+
+def test_the_tables_are_a_cache_of_the_likelihood_also_after_an_edit(world, monkeypatch):
+    plain = icl_world.likelihood
+    monkeypatch.setattr(icl_world, "likelihood", lambda *given: plain(*given) or 1e-6)
+    bayes = Bayes(world)
+    for x in "hen", "lily":
+        expected = [
+            [
+                plain(y, theta.label_of[x], theta.label_space, 0.1) or 1e-6
+                for theta in bayes.concepts
+            ]
+            for y in bayes.labels
+        ]
+        assert bayes.likelihoods(x).tolist() == expected

@@ -46,11 +46,14 @@ def lessons_of_shots(sheet: Sheet) -> Claims:
     )
 
     cell = "symbol", 16
+    reads = large[cell].at_least(0.95)
+    why = "Under a few training seeds, large does not learn symbol in time; try --train-seed."
     yield Lesson(
         3,
         "only large reads a new mapping from the prompt",
-        [large[cell].at_least(0.95), small[cell].at_most(0.45)],
+        [reads, small[cell].at_most(0.45)],
         f"on symbol at k=16, large scores {large[cell].number} and small {small[cell].number}",
+        "" if reads.as_measured else why,
     )
 
     checks = [(model["cat", 16] - model["cat", 32]).at_least(0.3) for model in (small, large)]

@@ -112,7 +112,7 @@ def print_steps(bayes: Bayes, shown: Sequence[Demonstration], format: str) -> No
         if not posterior.any():
             grid.append([title, "none is left", "-", "-", "-", "-"])
             break
-        joint = prior * np.exp(bayes.log_likelihood[noun, label])
+        joint = prior * np.exp(bayes.log_likelihood(noun, label))
         best = np.argsort(-posterior, kind="stable")[:LEADING]
         rows = {
             concept_name(bayes, bayes.concepts[i]): (prior[i], joint[i], posterior[i]) for i in best
