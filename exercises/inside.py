@@ -108,6 +108,10 @@ def heads(lab: Lab) -> Results:
         accuracy = accuracy_without([(layer, head)])
         results.add((layer + 1, head + 1), "large", attention=attention, accuracy=accuracy)
 
+    alone = results.of("large")
+    layer, head = min(alone, key=lambda key: alone[key].value)
+    results.notes.append(f"The single head that costs most when it is silenced is {layer}.{head}.")
+
     ranked = sorted(every_head, key=lambda head: -shares[head].mean())
     rest = ranked[TOP:]
     groups = {

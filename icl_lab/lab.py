@@ -75,7 +75,6 @@ class Lab:
     seed: int = 0  # of the questions
     train_seed: int | None = None
     retrain: bool = False
-    use_cache: bool = True
     device: str = "cpu"
     demo_noise: float = 0
     models_from: Lab | None = None  # in a sweep: the lab whose models are used
@@ -110,13 +109,13 @@ class Lab:
     def stamp(self, recipe: Recipe) -> str:
         return digest([training_code(recipe), describe(self.world), self.train_seed, self.retrain])
 
-    def load(self, recipe: Recipe) -> Transformer:
+    def load(self, recipe: Recipe, use_cache: bool = True) -> Transformer:
         return trained_model(
             recipe,
             self.world,
             seed=self.train_seed,
             retrain=self.retrain,
-            use_cache=self.use_cache,
+            use_cache=use_cache,
             start=self.model(recipe.start) if recipe.start else None,
             trainer=partial(train_with_history, device=self.device),
         )

@@ -57,7 +57,7 @@ def models_needed(tables: Sequence[Table], lab: Lab) -> int:
     """Found by asking one question a cell, of untrained models."""
 
     class Untrained(Lab):
-        def load(self, recipe: Recipe) -> Transformer:
+        def load(self, recipe: Recipe, use_cache: bool = True) -> Transformer:
             if recipe.start:
                 self.model(recipe.start)
             model = train(replace(recipe, steps=0, corpus_size=2, start=None), self.world)

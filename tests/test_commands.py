@@ -164,6 +164,15 @@ def test_train_rebuilds_even_what_is_cached(command, monkeypatch, tmp_path):
     assert load(tmp_path / "tiny.npz").origin["seed"] == 3
 
 
+@pytest.mark.slow
+def test_train_shares_all_eight_models_between_two_processes(clone):
+    clone.replace("trange(1, recipe.steps + 1,", "trange(1, 3,")
+    out, err = clone.run("train", "--out", "new")
+    assert "Trained 8 models" in out
+    assert err.count("training into") == 5  # the second process is quiet
+    assert len(list(clone.cache.iterdir())) == len(list(clone.root.parent.glob("new/*"))) == 8
+
+
 def test_seeds_counts_each_finding(records):
     counts = records("seeds", "--only", "posterior", "--seeds", 1, 2, "--prior", "animal_flip=0.1")
     assert [(count["holds"], count["seeds"]) for count in counts] == [(2, 2), (0, 2), (2, 2)]

@@ -181,6 +181,9 @@ def about_learned_prior(sheet: Sheet) -> Claims:
     yield Conclusion(
         "small acts as if the flipped tasks did not exist",
         [small[task].at_most(0.005) for task in flips],
-        f"it gives them {span(small[task] for task in flips)}, "
-        f"and Bayes gives them {span(bayes[task] for task in flips)}",
+        f"it gives size_flip {small['size_flip'].number} and animal_flip "
+        f"{small['animal_flip'].number}, where Bayes gives each "
+        f"{span(bayes[task] for task in flips)}",
+        "The fit can mistake doubt about a noun's size for size_flip. "
+        "The table flip shows whether small really follows it.",
     )

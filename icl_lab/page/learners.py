@@ -17,7 +17,7 @@ Priors = tuple[tuple[str, float], ...]  # (task, weight); not a dict, so that it
 
 
 class ShippedLab(Lab):
-    def load(self, recipe: Recipe) -> Transformer:
+    def load(self, recipe: Recipe, use_cache: bool = True) -> Transformer:
         def refuse(*_: object, **__: object) -> NoReturn:
             raise InputError(
                 f"the page trains nothing, and {recipe.name} needs it: icl-world train"
