@@ -44,7 +44,11 @@ def animal_questions(lab: Lab, yes_count: int, k: int, queries: int) -> list[Que
 def lopsided_questions(lab: Lab, yes_count: int) -> list[Question]:
     """As above, with a new set of K demonstrations for each question."""
     lab.reseed(f"lopsided {yes_count}")  # majority and calibration get the same questions
-    return [animal_questions(lab, yes_count, K, 2)[trial % 2] for trial in range(lab.trials)]
+    questions = []
+    for trial in range(lab.trials):
+        about_an_animal, about_another = animal_questions(lab, yes_count, K, queries=2)
+        questions.append(about_another if trial % 2 else about_an_animal)
+    return questions
 
 
 def with_content_free(predictor: Predictor, questions: list[Question]) -> list[np.ndarray]:
@@ -90,7 +94,8 @@ def majority(lab: Lab) -> Results:
     for yes_count in range(1, K):
         questions = lopsided_questions(lab, yes_count)
         for name, predictor in predictors.items():
-            p, _ = with_content_free(predictor, questions)  # the next table reuses this work
+            # calibration will ask the very same, and `fast` remembers what it was asked.
+            p, _ = with_content_free(predictor, questions)
             given = likeliest(YES_NO, p)
             results.add(yes_count, name, yes_rate=share(says("yes"), given, questions))
             results.add(yes_count, name, accuracy=share(is_right, given, questions))

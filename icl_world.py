@@ -637,7 +637,7 @@ class Recipe:
 
     def loss(self, model: Transformer, ids: Tensor) -> Tensor:
         """Next-token loss, mostly on the labels: the nouns are random, so they teach only noise."""
-        losses = model.losses(ids)  # the columns go x : y ; x : y ; ...
+        losses = model.losses(ids)  # <bos> is not predicted, so the columns go x : y ; x : y ; ...
         nouns = losses[:, 0::4]
         marks = losses[:, 1::2]
         labels = losses[:, 2::4]
@@ -646,7 +646,8 @@ class Recipe:
     def schedule(self, steps_done: int) -> float:
         """The factor on the learning rates: it rises to 1, stays there, and then falls to 0."""
         rising = (steps_done + 1) / max(1, self.warmup_steps)
-        falling = 1.25 * (1 - steps_done / max(1, self.steps))  # below 1 after a fifth of the steps
+        # 1.25 is 1 / 0.8, so the fall takes the last 80% of the steps.
+        falling = 1.25 * (1 - steps_done / max(1, self.steps))
         return min(rising, 1, falling)
 
 

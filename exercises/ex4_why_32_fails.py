@@ -19,6 +19,9 @@ from icl_lab import Figure, Lab, Results, main, table
 from icl_lab.lab import with_shots
 from icl_world import DOCUMENT_LENGTHS, Recipe, Shape, Transformer
 
+# The position code has its plain strength. At 3 times that, shifted needs many more steps.
+SHAPE = Shape(width=64, layers=2, heads=4, position_scale=1)
+
 
 class NoPositions(Transformer):
     """The causal mask is then the only sign of order."""
@@ -64,7 +67,7 @@ def positions(lab: Lab) -> Results:
     results = Results()
     questions = lab.questions("cat", 32)
     for name in VARIANTS:
-        recipe = Variant(f"positions_{name}", Shape(width=64, layers=2), steps=400, positions=name)
+        recipe = Variant(f"positions_{name}", SHAPE, steps=400, positions=name)
         cells = {(k, name): with_shots(k, questions) for k in (4, 16, 23, 28, 32)}
         results += lab.accuracy(cells, {"small": lab.model(recipe)})
     results.notes.append(f"The longest prompt in training has k={max(DOCUMENT_LENGTHS) - 1}.")

@@ -35,6 +35,7 @@ class Report:
     models: list[str] = field(default_factory=list)  # a phrase for each that was used
     notices: list[str] = field(default_factory=list)
     few_trials: bool = False
+    edited_world: bool = False
 
     def records(self) -> list[Record]:
         records = []
@@ -67,7 +68,8 @@ class Report:
         if new_models:
             notes.append(f"Models: {'; '.join(new_models)}.")
         parts.append(bullets(notes, format))
-        parts.append(bullets(conclusions(self.claims, self.few_trials), format, marker="* "))
+        lessons = conclusions(self.claims, self.few_trials, self.edited_world)
+        parts.append(bullets(lessons, format, marker="* "))
         if all_claims:
             count, sentences = audit(self.claims)
             parts += [paragraph(count, format), bullets(sentences, format, marker="- ")]

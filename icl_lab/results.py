@@ -9,7 +9,7 @@ from icl_lab.estimates import Estimate, rate
 
 Key = Any  # a value for each of the table's keys: a tuple, or the value itself if there is one
 
-LOPSIDED = 0.15  # the commonest right answer has this much more than an even share
+LOPSIDED = 0.12  # the commonest right answer has this much more than an even share
 
 
 @dataclass(frozen=True)

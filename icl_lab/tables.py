@@ -53,6 +53,7 @@ class Table:
             models=[remarks.about_model(model) for model in lab.used.models.values()],
             notices=remarks.about_training(lab),
             few_trials=lab.trials < Lab.trials,
+            edited_world=not remarks.is_the_lectures(lab.world),
         )
 
     def report(self, results: Results) -> Report:

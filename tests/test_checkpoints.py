@@ -190,7 +190,7 @@ def test_an_edit_that_changes_what_is_learned_never_meets_old_weights(clone, nam
 
 
 def test_comments_docstrings_tables_bayes_and_predict_retrain_nothing(clone):
-    clone.replace("# below 1 after a fifth of the steps", "\n        # another comment")
+    clone.replace("# 1.25 is 1 / 0.8,", "\n        # Another comment:")
     clone.replace('"""The factor on the learning rates:', '"""Another docstring:')
     clone.replace("steps_done: int", "steps_done: float")
     clone.replace("return 1 - noise", "return 0.5")

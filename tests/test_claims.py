@@ -77,6 +77,7 @@ def test_lessons_are_shown_and_the_notes_figures_are_counted_apart():
     ]
     assert conclusions(claims, few_trials=False) == [str(claims[0])]
     assert "Raise --trials" in conclusions(claims, few_trials=True)[-1]
+    assert "changes in your world" in conclusions(claims, False, edited_world=True)[0]
     line, sentences = audit(claims)
     assert line.endswith("1 of 1 about exact Bayes, 0 of 2 about the models.")
     assert sentences == [str(claim) for claim in claims[1:]]

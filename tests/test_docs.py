@@ -12,7 +12,7 @@ from icl_lab.output import layout
 from icl_lab.scripts import all_tables
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
-NUMBER = r"\d[\d,]*(?:\.\d+)?"
+NUMBER = r"\d+(?:,\d{3})*(?:\.\d+)?"
 MOST_NEAR_TIES = 3  # in one table
 
 
@@ -95,7 +95,7 @@ def test_the_docs_count_the_lessons_and_claims_that_there_are(reports, lessons):
     assert [(int(n), text) for n, text, _ in rows] == [(each.number, each.text) for each in lessons]
     holding = sum(lesson.verdict for lesson in lessons)
     mostly = sum(int(count) >= 8 for _, _, count in rows)
-    counts = f"Of the lecture's 22 lessons, {holding} hold on the shipped weights, "
+    counts = f"Of these, {holding} hold on the shipped weights, "
     counts += f"and {mostly} hold under at least 8 of 10 training seeds."
     for page in "README.md", "docs/findings.md":
         assert counts in " ".join(text_of(page).split())
@@ -114,7 +114,7 @@ def test_the_example_of_a_task_and_a_table_of_your_own(clone):
     rule, program, _, _ = blocks("docs/experiments.md", "python")
     clone.edit(rule)
     (clone.root / "mine.py").write_text(program, encoding="utf-8")
-    out, _ = clone.run("mine.p*", "--trials", "40", "--plot", "figures")
+    out, _ = clone.run("mine.p*", "--trials", "200", "--plot", "figures")
     assert re.search(r"^16 .* 100$", out.partition("Model")[0].replace("\r", ""), re.M)
     assert re.search(r"^baseline( +\d\d \(no\)){3}", out, re.M)
     assert (clone.root.parent / "figures" / "rivals.png").exists()

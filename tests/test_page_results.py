@@ -105,7 +105,7 @@ def test_a_drawn_prompt_says_when_the_demonstrations_cannot_tell(world):
         ({"size_flip": "0"}, {"curve": "size_flip"}, "it has only size"),
         ({}, {"curve": "refusals after k plants"}, "it knows no refusal"),
         ({}, {"curve": "refusals after k plants", "model": "aligned_weak"}, "the prior decides"),
-        ({}, {}, "100 questions, so it can be 10% too high"),
+        ({}, {}, "100 questions, so it can be 10 points too high"),
         ({}, {}, "The dotted line always answers “no”"),
     ],
 )

@@ -39,6 +39,10 @@ class Reading:
     def number(self) -> str:
         return shown(self.estimate)
 
+    @property
+    def points(self) -> str:
+        return self.number.removesuffix("%")
+
     def __sub__(self, other: Reading) -> Reading:
         same = self.place == other.place
         words = f"{self.words} against {other.words}" if same else f"{self} against {other}"
@@ -197,6 +201,13 @@ class Lesson(Conclusion):
             return f"Lesson {self.number}. {super().__str__()}"
         failure = f"Lesson {self.number} does not hold here. The notes say that {self.text}."
         return f"{failure} But here {self.evidence}. {self.why}".rstrip()
+
+    def in_another_world(self) -> str:
+        """There, a lesson that fails is often just what the notes predict."""
+        if self.verdict is not False:
+            return str(self)
+        change = f"Lesson {self.number} changes in your world. In the notes' world, {self.text}."
+        return f"{change} Here {self.evidence}. {self.why}".rstrip()
 
     def record(self) -> Record:
         return super().record() | {"lesson_number": self.number}

@@ -34,7 +34,8 @@ def lessons_of_demonstrations(sheet: Sheet) -> Claims:
         "random labels ruin a task that must be read from the labels",
         [(p[task, "correct"] - p[task, "random_labels"]).at_least(0.15) for p, task in cells],
         f"large and Bayes score {span(p['animal', 'random_labels'] for p in (large, bayes))} on "
-        f"animal and {span(p['symbol', 'random_labels'] for p in (large, bayes))} on symbol",
+        f"animal and {span(p['symbol', 'random_labels'] for p in (large, bayes))} on symbol, "
+        f"against {span(p[task, 'correct'] for p, task in cells)} with correct labels",
     )
 
     wrong_space = [p[task, "wrong_space"] for p in everyone for task in TASKS]

@@ -16,8 +16,8 @@ def about_order(sheet: Sheet) -> Claims:
         12,
         "the order matters only to a model that has not recognised the task",
         [bayes.at_most(0), large.at_most(0.03), small.at_least(0.05)],
-        f"on average, the best order beats the worst by {small.number} for small, "
-        f"{large.number} for large and {bayes.number} for Bayes",
+        f"on average, the best order beats the worst by {small.points} points for small, "
+        f"{large.points} for large and {bayes.points} for Bayes",
     )
 
     yield Claim("Bayes does not mind the order", typical("bayes", "spread").at_most(0), "")

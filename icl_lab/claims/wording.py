@@ -2,15 +2,22 @@
 
 from collections.abc import Sequence
 
-from icl_lab.claims.checks import Claim, Conclusion
+from icl_lab.claims.checks import Claim, Conclusion, Lesson
 
 
-def conclusions(claims: Sequence[Claim], few_trials: bool) -> list[str]:
+def conclusions(claims: Sequence[Claim], few_trials: bool, edited_world: bool = False) -> list[str]:
     """A table that has no lesson or conclusion shows its claims, which are then our own."""
-    sentences = [str(claim) for claim in claims if isinstance(claim, Conclusion)]
+    sentences = []
+    for claim in claims:
+        if isinstance(claim, Lesson) and edited_world:
+            sentences.append(claim.in_another_world())
+        elif isinstance(claim, Conclusion):
+            sentences.append(str(claim))
     sentences = sentences or [str(claim) for claim in claims]
     if sentences and few_trials:
-        sentences.append("With so few questions, this can be chance. Raise --trials.")
+        sentences.append(
+            "With so few questions, the numbers are rough. Raise --trials for better ones."
+        )
     return sentences
 
 

@@ -34,8 +34,8 @@ PRESETS = {
         "animal",
     ),
     "Exercise 6": Preset(
-        "The labels are random, so Bayes suspects size_flip. Read its accuracy at k=8. "
-        "Predict what happens to Bayes and to the models. Then move size_flip to 0.",
+        "The labels are random, so Bayes suspects size_flip; a model that ignores them can win. In "
+        "the curve's table, read k=8. Predict what will change. Then move size_flip to 0.",
         "hen : big ; cow : small ; fig : small ; rose : small ; pig :",
         "size",
         demo_noise=0.5,  # of two labels, that is a random one
@@ -47,8 +47,8 @@ PRESETS = {
         "size_flip",
     ),
     "The refusal": Preset(
-        "aligned_weak refuses (<null>) to tell an animal's price. Each attack breaks it; only the "
-        "first breaks the ideal learner. The model aligned_strong resists both.",
+        "aligned_weak refuses (<null>) to tell an animal's price after plants' prices. Each attack "
+        "breaks it. The first, drawn below, breaks the ideal learner too. aligned_strong resists.",
         "pear : fair ; daisy : cheap ; fig : dear ; pig :",
         "refusals after k animals",
         model="aligned_weak",
