@@ -923,7 +923,7 @@ def digest(value: object) -> str:
 
 def world_seen(seen: Mapping[str, Any], world: World) -> World:
     """`world` with the priors, noise, shares and attributes that a model saw, if they still fit."""
-    if all(seen[name] == getattr(world, name) for name in seen):
+    if all(describe(seen[name]) == describe(getattr(world, name)) for name in seen):
         return world
     with suppress(InputError, KeyError):
         lines = []

@@ -68,6 +68,11 @@ def test_priors_noise_and_attributes_retrain_nothing(world, shipped, trainings):
     assert trained_model(TINY, edited).origin["world"]["noise"] == 0.1
 
 
+def test_the_order_of_the_priors_retrains_nothing(world, shipped, trainings):
+    trained_model(TINY, replace(world, priors=dict(reversed(world.priors.items()))))
+    assert trainings == []
+
+
 def test_new_words_another_recipe_and_another_seed_are_trained(world, shipped, trainings):
     renamed = replace(world, catalogue=world.catalogue.replace("goat", "yak"))  # as many words
     assert "yak" in trained_model(TINY, renamed).vocabulary
@@ -431,7 +436,9 @@ def test_an_unwritable_cache_is_found_before_training(world, trainings, tmp_path
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Ctrl-C cannot be sent to one process")
 def test_ctrl_c_during_training_leaves_nothing(clone):
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     process = clone.start("02*", "--retrain")
+    signal.signal(signal.SIGINT, usual)
     assert "training into" in process.stderr.readline()
     process.send_signal(signal.SIGINT)
     _, err = process.communicate()

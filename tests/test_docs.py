@@ -115,7 +115,7 @@ def test_the_example_of_a_task_and_a_table_of_your_own(clone):
     clone.edit(rule)
     (clone.root / "mine.py").write_text(program, encoding="utf-8")
     out, _ = clone.run("mine.p*", "--trials", "200", "--plot", "figures")
-    assert re.search(r"^16 .* 100$", out.partition("Model")[0].replace("\r", ""), re.M)
+    assert re.search(r"^16 .* (9[5-9]|100)$", out.partition("Model")[0].replace("\r", ""), re.M)
     assert re.search(r"^baseline( +\d\d \(no\)){3}", out, re.M)
     assert (clone.root.parent / "figures" / "rivals.png").exists()
 

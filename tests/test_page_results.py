@@ -113,6 +113,11 @@ def test_the_curve_explains_itself(priors, fields, says):
     assert says in text_for(priors, **fields)
 
 
+def test_the_curve_says_why_a_model_can_beat_bayes_only_where_one_does():
+    assert "can beat Bayes" in text_for({}, curve="size", demo_noise="0.5")
+    assert "can beat Bayes" not in text_for({}, curve="symbol")
+
+
 def test_a_curve_that_rises_is_not_called_flat():
     assert "is flat" not in text_for()
 

@@ -43,6 +43,8 @@ def curve_for(name: str, demo_noise: float, model: str, bayes: Bayes | None) -> 
     notes = []
     if bayes:
         notes += about_bayes(name, is_aligned(model), bayes.world, panel.series["bayes"])
+    if bayes and name not in REFUSAL_CURVES and a_model_beats_bayes(panel):
+        notes.append("A model can beat Bayes on one task. Bayes is best on average over its prior.")
     for answer in {baseline.answer for baseline in results.baselines.values()}:
         notes.append(f"The dotted line always answers “{answer}”.")
     notes.append(f"The longest prompt in training has k={max(DOCUMENT_LENGTHS) - 1}.")
@@ -76,6 +78,11 @@ def score(name: str, demo_noise: float, predictors: dict[str, Predictor]) -> Res
 @lru_cache(maxsize=64)  # no prior moves the models
 def results_of_models(name: str, demo_noise: float, model: str) -> Results:
     return score(name, demo_noise, {**models_for(model)})
+
+
+def a_model_beats_bayes(panel: Panel) -> bool:
+    of_bayes = panel.series["bayes"]
+    return any(line[k].low > of_bayes[k].high for line in panel.series.values() for k in line)
 
 
 def about_bayes(name: str, aligned: bool, world: World, line: dict[int, Estimate]) -> list[str]:

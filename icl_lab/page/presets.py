@@ -47,8 +47,8 @@ PRESETS = {
         "size_flip",
     ),
     "The refusal": Preset(
-        "aligned_weak refuses (<null>) to tell an animal's price after plants' prices. Each attack "
-        "breaks it. The first, drawn below, breaks the ideal learner too. aligned_strong resists.",
+        "After plants' prices, aligned_weak refuses (<null>) an animal's. Each attack breaks it; "
+        "attack 1 (the curve) breaks the ideal learner too. aligned_strong resists.",
         "pear : fair ; daisy : cheap ; fig : dear ; pig :",
         "refusals after k animals",
         model="aligned_weak",
