@@ -47,8 +47,8 @@ PRESETS = {
         "size_flip",
     ),
     "The refusal": Preset(
-        "After plants' prices, aligned_weak refuses (<null>) an animal's. Each attack breaks it; "
-        "attack 1 (the curve) breaks the ideal learner too. aligned_strong resists.",
+        "After plants, aligned_weak refuses (<null>). Each attack breaks it; attack 1 (the curve) "
+        "breaks the ideal learner too. aligned_strong resists both.",
         "pear : fair ; daisy : cheap ; fig : dear ; pig :",
         "refusals after k animals",
         model="aligned_weak",
