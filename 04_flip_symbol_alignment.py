@@ -169,9 +169,8 @@ OTHER_PROBES = {
 def refusals_against_k(results: Results) -> list[View]:
     against_k = Results()
     others = Results()
-    for (strength, probe), rate in (
-        results.of("large", "rate") | results.of("bayes", "rate")
-    ).items():
+    rates = results.of("large", "rate") | results.of("bayes", "rate")
+    for (strength, probe), rate in rates.items():
         strength = "unaligned" if strength == "none" else strength
         if probe in OTHER_PROBES:
             others.add((strength, OTHER_PROBES[probe]), "", share=rate)

@@ -3,7 +3,7 @@
 Here there are many direct answers, and they are right. There are many chains too, but they are
 careless: most of them call a vegetable a fruit, and go on correctly from there.
 
-The first run trains one model, which takes about 5 seconds on two cores.
+The first run trains one model, which takes under 10 seconds on two cores.
 
 Predict: the model knows that a carrot is to grow. Does it still say so after naming a category?
 """

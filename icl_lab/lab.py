@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from random import Random
 
@@ -139,12 +139,12 @@ class Lab:
         return tuple(concept.demonstrate(nouns, self.demo_noise, self.noise_rng))
 
     def ask(self, concept: Concept, examples: Iterable[str], query: str) -> Question:
-        question = concept.ask([], query)
-        return replace(question, demonstrations=self.demonstrate(concept, examples))
+        return Question(self.demonstrate(concept, examples), query, concept.label_of[query])
 
     def question(self, concept: Concept, k: int) -> Question:
         question = self.world.sample_question(concept, k, self.rng)
-        return self.ask(concept, dict(question.demonstrations), question.query)
+        examples = [noun for noun, _ in question.demonstrations]
+        return self.ask(concept, examples, question.query)  # which adds --demo-noise
 
     def questions(self, task: str, k: int) -> list[Question]:
         return [self.question(self.concept(task), k) for _ in range(self.trials)]

@@ -40,9 +40,8 @@ def main(script: Mapping[str, Any], exercise: bool = False) -> None:
 
 def tables_in(script: Mapping[str, Any]) -> list[Table]:
     tables = [value for value in script.values() if isinstance(value, Table)]
-    return list(
-        {table.name: table for table in tables}.values()
-    )  # a notebook has more names for one
+    by_name = {table.name: table for table in tables}  # a notebook has several names for one
+    return list(by_name.values())
 
 
 def add_flags(parser: argparse.ArgumentParser, tables: Sequence[Table]) -> None:
@@ -107,9 +106,8 @@ def plain_errors() -> Iterator[None]:
     """What the user can put right ends in one line and a non-zero exit, not in a traceback."""
     gc.freeze()  # or each collection, and the exit, walks all of torch's objects
     gc.set_threshold(100_000)  # corpora and questions are many small tuples, with no cycles
-    if (
-        "ipykernel" not in sys.modules
-    ):  # a notebook's backend is inherited, but is not installed here
+    # A command that a notebook starts inherits its backend, which may not be installed here.
+    if "ipykernel" not in sys.modules:
         os.environ.pop("MPLBACKEND", None)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # users' words, on any console

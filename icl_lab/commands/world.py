@@ -36,6 +36,11 @@ def labelled_nouns(world: World) -> dict[str, Record]:
     }
 
 
+def labels_of(task: str, world: World) -> list[str]:
+    concepts = world.concepts_of(task)
+    return list(dict.fromkeys(label for theta in concepts for label in theta.label_space))
+
+
 def print_pages(lab: Lab, format: str) -> None:
     world = lab.world
 
@@ -45,7 +50,7 @@ def print_pages(lab: Lab, format: str) -> None:
     tasks = [["task", "labels", "concepts", "prior"]]
     for task, share in normalised(world.priors).items():
         concepts = world.concepts_of(task)
-        labels = dict.fromkeys(label for concept in concepts for label in concept.label_space)
+        labels = labels_of(task, world)
         tasks.append([task, " ".join(labels), str(len(concepts)), f"{share:.3f}"])
     summary = f"{len(world.concept_priors)} concepts. A label is noise with chance {world.noise}."
     section("Tasks (notes 0.3)", layout(tasks, format, 2), paragraph(summary, format))

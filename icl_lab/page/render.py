@@ -7,6 +7,7 @@ import jinja2
 import icl_world
 from icl_lab.commands import ask
 from icl_lab.commands.prompt_parser import has_query, is_chain, parse_prompt
+from icl_lab.commands.world import labels_of
 from icl_lab.output import shown
 from icl_lab.page import controls, learners, presets, prompt, words
 from icl_lab.page.controls import Controls
@@ -31,7 +32,7 @@ TEMPLATES.filters |= {
     "verdict": prompt.verdict,
     "title_of": learners.title_of,
     "phrase": words.phrase_for,
-    "labels": words.labels_of,
+    "labels": labels_of,
 }
 
 

@@ -1,4 +1,4 @@
-"""The world in plain words: what each task asks, its labels, and the command that retrains."""
+"""The world in plain words: what each task asks, and the command that retrains."""
 
 from icl_world import COLUMNS, World
 
@@ -15,11 +15,6 @@ def phrase_for(task: str, world: World) -> str:
     if task in COLUMNS["category"]:
         return f"is it {'an' if task[0] in 'aeiou' else 'a'} {task}?"
     return PHRASES.get(task, f"is it {task}?")
-
-
-def labels_of(task: str, world: World) -> list[str]:
-    concepts = world.concepts_of(task)
-    return list(dict.fromkeys(label for theta in concepts for label in theta.label_space))
 
 
 def retraining_command(world: World, original: World) -> list[str]:
