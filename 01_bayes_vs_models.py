@@ -12,7 +12,16 @@ import torch
 
 from icl_lab import Figure, Lab, Results, main, table
 from icl_lab.checkups import distance_from_bayes
+from icl_lab.claims.section2 import (
+    about_formats,
+    about_posterior,
+    about_shots,
+    about_training_length,
+)
+from icl_lab.display.remarks import about_small
+from icl_lab.display.sentences import say
 from icl_lab.estimates import UNDEFINED, exact, mean, pooled
+from icl_lab.lab import Cells
 from icl_world import (
     DOCUMENT_LENGTHS,
     LARGE,
@@ -36,7 +45,9 @@ STEPS = Figure(
 )
 
 
-@table("2.2", "01 §1", rows=("step", "demo"), columns="concept", figure=STEPS)
+@table(
+    "2.2", "01 §1", rows=("step", "demo"), columns="concept", lessons=about_posterior, figure=STEPS
+)
 def posterior(lab: Lab) -> Results:
     """How does each demonstration move the posterior?
 
@@ -53,7 +64,18 @@ def posterior(lab: Lab) -> Results:
     return results
 
 
-@table("2.3", "01 §2", rows="k", columns="task")
+def animal_and_flower(lab: Lab, cells: Cells, results: Results) -> Results:
+    """The questions of the two tasks, as one column."""
+    both = Results()
+    for k in SHOTS:
+        for name in lab.predictors:
+            accuracy = results.of(name)
+            both.add(k, name, accuracy=pooled([accuracy["animal", k], accuracy["flower", k]]))
+        both.add_baseline(k, [q.answer for q in cells["animal", k] + cells["flower", k]])
+    return both.in_column("animal+flower")
+
+
+@table("2.3", "01 §2", rows="k", columns="task", lessons=about_shots)
 def shots(lab: Lab) -> Results:
     """Do more demonstrations help?
 
@@ -63,21 +85,14 @@ def shots(lab: Lab) -> Results:
     """
     cells = lab.by_task_and_k(TASKS, SHOTS)
     results = lab.accuracy(cells)
-    for name in lab.predictors:
-        accuracy = results.of(name)
-        for k in SHOTS:
-            both = pooled([accuracy["animal", k], accuracy["flower", k]])
-            results.add(("animal+flower", k), name, accuracy=both)
-    for k in SHOTS:
-        questions = cells["animal", k] + cells["flower", k]
-        results.add_baseline(("animal+flower", k), [question.answer for question in questions])
+    if "animal" in TASKS and "flower" in TASKS:
+        results = animal_and_flower(lab, cells, results) + results
 
     every_task = dict.fromkeys([*lab.world.priors, *lab.world.rules])
     yours = [task for task in every_task if task not in TASKS + SHOWN_ELSEWHERE]
     if yours:
         results += lab.accuracy(lab.by_task_and_k(yours, SHOTS))
-    results.notes.append(f"The longest prompt in training has k={max(DOCUMENT_LENGTHS) - 1}.")
-    results.notes.append("small also trains for fewer steps than large: see training_length.")
+    results.notes += about_small(lab.model(SMALL), lab.model(LARGE))
     return results
 
 
@@ -96,11 +111,11 @@ def bayes_log_probability(bayes: Bayes, prompts: list[Tokens]) -> np.ndarray:
     long_enough = np.mean([length > k for length in DOCUMENT_LENGTHS])
     marks = np.array([bayes.format_share(prompt) for prompt in prompts])
     nouns = len(bayes.world.nouns) ** -(k + 1)
-    labels = [np.exp(bayes.log_joint(demonstrations_in(prompt))).sum() for prompt in prompts]
+    labels = [bayes.evidence(demonstrations_in(prompt)) for prompt in prompts]
     return log(long_enough * marks * nouns * labels)
 
 
-@table("2.4", "01 §3", rows="format")
+@table("2.4", "01 §3", rows="format", lessons=about_formats)
 def formats(lab: Lab) -> Results:
     """Does an unfamiliar format hurt?
 
@@ -125,19 +140,26 @@ def formats(lab: Lab) -> Results:
             nats_a_token = mean(-log_probability / (len(prompts[0]) - 1))
             results.add(format, name, perplexity=nats_a_token.transformed(np.exp))
     listed = ", ".join(f"'{format}' {shares[format]:.0%}" for format in cells)
-    results.notes.append(f"Shares of the corpus: {listed}.")
+    results.notes.append(say("Shares of the corpus: {}.", listed))
     return results
 
 
 ACCURACY = Figure(y_label="accuracy")
 
 
-@table("2.3", rows="k", columns="task", counts="questions or documents", figure=ACCURACY)
+@table(
+    "2.3",
+    rows="k",
+    columns="task",
+    counts="questions or documents",
+    lessons=about_training_length,
+    figure=ACCURACY,
+)
 def training_length(lab: Lab) -> Results:
-    """Is the small model too small, or trained too little?
+    """What does size explain?
 
-    Accuracy (%). small_long has the shape of small and the training of large. kl is the distance
-    from Bayes on new documents, in nats a label.
+    Accuracy (%). small_long is the fair test of size: it is large's recipe with another width and
+    depth. kl is the distance from Bayes on new documents, in nats a label.
     """
     models = {recipe.name: lab.model(recipe) for recipe in (SMALL, SMALL_LONG, LARGE)}
     cells = lab.by_task_and_k(["animal", "symbol", "size_flip"], shots=[4, 8, 16])

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from icl_lab import Lab, Results, main, table
+from icl_lab.claims.section3 import about_demonstrations
 from icl_world import BOS, VERBS, Question, Tokens
 
 TASKS = ("cat", "color", "size", "animal", "symbol")
@@ -27,7 +28,8 @@ def six_conditions(lab: Lab, task: str) -> dict[str, Question]:
     """One question, and five copies that each lose something of its demonstrations."""
     concept = lab.concept(task)
     correct = lab.question(concept, K)
-    nouns, labels = zip(*correct.demonstrations, strict=True)
+    nouns = [x for x, _ in correct.demonstrations]
+    labels = [y for _, y in correct.demonstrations]
 
     def showing(inputs: Iterable[str], outputs: Iterable[str]) -> Question:
         return replace(correct, demonstrations=tuple(zip(inputs, outputs, strict=True)))
@@ -51,7 +53,7 @@ def questions_by_condition(lab: Lab, task: str) -> dict[str, list[Question]]:
     return {condition: [six[condition] for six in sixes] for condition in sixes[0]}
 
 
-@table("3.2", "02", rows="condition", columns="task")
+@table("3.2", "02", rows="condition", columns="task", lessons=about_demonstrations)
 def demonstrations(lab: Lab) -> Results:
     """Do the labels have to be right?
 

@@ -11,11 +11,11 @@ from itertools import permutations
 import numpy as np
 
 from icl_lab import Figure, Lab, Results, main, table
-from icl_lab.batching import fast
 from icl_lab.calibration import divide
+from icl_lab.claims.section4 import about_calibration, about_majority, about_order
 from icl_lab.estimates import over_orders
 from icl_lab.lab import says, share
-from icl_world import NULL, Predictor, Question, distinct, is_right, likeliest, probabilities
+from icl_world import COLUMNS, NULL, SMALL, Question, distinct, is_right, likeliest
 
 YES_NO = ("yes", "no")  # in this section, the answer is the likelier of these two
 SETS = 10
@@ -51,21 +51,14 @@ def lopsided_questions(lab: Lab, yes_count: int) -> list[Question]:
     return questions
 
 
-def with_content_free(predictor: Predictor, questions: list[Question]) -> list[np.ndarray]:
-    """P(yes) and P(no) for each question; and for each again, with <null> as its query."""
-    probes = [replace(question, query=NULL) for question in questions]
-    prompts = [question.prompt for question in questions + probes]
-    return np.split(probabilities(fast(predictor), prompts, YES_NO), 2)
-
-
 BOXES = Figure(kind="boxes", y_label="accuracy in the 24 orders", where={"metric": ["mean"]})
 
 
-@table("4.2", "03 §1", rows="set", counts="queries", figure=BOXES)
+@table("4.2", "03 §1", rows="set", counts="queries", lessons=about_order, figure=BOXES)
 def order(lab: Lab) -> Results:
     """Does the order of the demonstrations matter?
 
-    Accuracy (%) on animal. Each set has 2 yes and 2 no demonstrations, which have 24 orders: min is
+    Accuracy (%) on animal. Each set shows 2 animals and 2 other nouns, which have 24 orders: min is
     the worst order and max is the best. Half of the queries are animals, so guessing scores 50.
     """
     predictors = lab.predictors
@@ -82,30 +75,31 @@ def order(lab: Lab) -> Results:
     return results
 
 
-@table("4.3", "03 §2", rows="yes_count")
+YES_RATES = Figure(where={"metric": ["yes_rate", "accuracy"]})
+
+
+@table("4.3", "03 §2", rows="yes_count", lessons=about_majority, figure=YES_RATES)
 def majority(lab: Lab) -> Results:
     """Does the commoner label win?
 
     Share of yes answers and accuracy (%) on animal. yes_count of the {K} demonstrations are
-    animals. Half of the queries are animals, so the right yes_rate is 50.
+    animals. Half of the queries are animals, so the right yes_rate is 50. The columns yes_to are
+    small's alone: its yes_rate by the query's category.
     """
-    predictors = lab.predictors
-    results = Results()
-    for yes_count in range(1, K):
-        questions = lopsided_questions(lab, yes_count)
-        for name, predictor in predictors.items():
-            # calibration will ask the very same, and `fast` remembers what it was asked.
-            p, _ = with_content_free(predictor, questions)
-            given = likeliest(YES_NO, p)
-            results.add(yes_count, name, yes_rate=share(says("yes"), given, questions))
-            results.add(yes_count, name, accuracy=share(is_right, given, questions))
+    cells = {yes_count: lopsided_questions(lab, yes_count) for yes_count in range(1, K)}
+    results = lab.score(cells, among=YES_NO, yes_rate=says("yes"), accuracy=is_right)
+    small = {"small": lab.model(SMALL)}
+    for category in COLUMNS["category"]:
+        nouns = lab.world.nouns_in(category)
+        about_these = {count: [q for q in cells[count] if q.query in nouns] for count in cells}
+        results += lab.score(about_these, small, YES_NO, **{f"yes_to_{category}": says("yes")})
     return results
 
 
 MODELS_ONLY = Figure(series="metric", y_label="accuracy", where={"predictor": ["small", "large"]})
 
 
-@table("4.4", "03 §3", rows="yes_count", figure=MODELS_ONLY)
+@table("4.4", "03 §3", rows="yes_count", lessons=about_calibration, figure=MODELS_ONLY)
 def calibration(lab: Lab) -> Results:
     """Does contextual calibration cure the bias?
 
@@ -116,8 +110,10 @@ def calibration(lab: Lab) -> Results:
     results = Results()
     for yes_count in range(1, K):
         questions = lopsided_questions(lab, yes_count)
+        content_free = [replace(question, query=NULL) for question in questions]
+        prompts = [question.prompt for question in questions + content_free]
         for name, predictor in predictors.items():
-            p, p_content_free = with_content_free(predictor, questions)
+            p, p_content_free = np.split(lab.probabilities(predictor, prompts, YES_NO), 2)
             before = likeliest(YES_NO, p)
             after = likeliest(YES_NO, divide(p, p_content_free))
             results.add(yes_count, name, accuracy=share(is_right, before, questions))

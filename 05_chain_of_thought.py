@@ -10,10 +10,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from random import Random
 
-from torch import Tensor
-
-from icl_lab import Figure, Lab, Results, View, main, table
-from icl_lab.batching import fast
+from icl_lab import Figure, Lab, Results, main, table
+from icl_lab.claims.section6 import about_chain_of_thought
+from icl_lab.display.sentences import say
 from icl_lab.estimates import rate
 from icl_world import (
     BOS,
@@ -25,7 +24,6 @@ from icl_world import (
     Tokens,
     Transformer,
     World,
-    answers,
     distinct,
     world_seen,
 )
@@ -85,21 +83,18 @@ class TwoSteps(Recipe):
                 documents.append((*worked_examples(world, chosen, style), EOS))
         return documents
 
-    def loss(self, model: Transformer, ids: Tensor) -> Tensor:
-        """Every token counts alike, because a chain's words stand at no fixed positions."""
-        return model.losses(ids).mean()
-
 
 SHAPE = replace(SMALL.shape, heads=8)
-LOCAL = TwoSteps("cot_local", SHAPE, steps=350, corpus_size=2000, batch_tokens=512)
+# Every token counts alike in the loss, because a chain's words stand at no fixed positions.
+LOCAL = TwoSteps("cot_local", SHAPE, steps=350, corpus_size=2000, batch_tokens=512, even_loss=True)
 LOCAL_DIRECT = replace(LOCAL, name="cot_local_direct", direct=2000)
 
 
-def generate(model: Transformer, prompts: Sequence[Tokens], length: int) -> list[Tokens]:
+def generate(lab: Lab, model: Transformer, prompts: Sequence[Tokens], length: int) -> list[Tokens]:
     """Greedy decoding: the model reads its own words, right or wrong."""
     texts = list(prompts)
     for _ in range(length):
-        words = answers(fast(model), texts)
+        words = lab.answers(model, texts)
         texts = [(*text, str(word)) for text, word in zip(texts, words, strict=True)]
     return [text[-length:] for text in texts]
 
@@ -130,36 +125,35 @@ def direct_against_chain(lab: Lab, corpus: str, recipe: TwoSteps, half: str) -> 
     results = Results()
     samples = []
     for style, length in ("direct", 1), ("cot", 3):
-        written = generate(model, [puzzle.prompt(lab.world, style) for puzzle in puzzles], length)
+        prompts = [puzzle.prompt(lab.world, style) for puzzle in puzzles]
+        written = generate(lab, model, prompts, length)
         pairs = list(zip(written, categories, strict=True))
         accuracy = rate(words[-1] == VERBS[category] for words, category in pairs)
         says_category = rate(words[0] == category for words, category in pairs)
         results.add((style, corpus, half), "small", accuracy=accuracy, says_category=says_category)
-        samples.append(f"{style} wrote '{' '.join(written[0])}'")
-    results.notes.append(f"{corpus}, about {puzzles[0].query} ({half}): {', '.join(samples)}.")
+        samples.append(" ".join(written[0]))
+    text = "{}, about {} ({}): direct wrote '{}', and cot wrote '{}'."
+    results.notes.append(say(text, corpus, puzzles[0].query, half, *samples))
     return results
 
 
-def side_by_side(results: Results) -> list[View]:
-    shown = Results()
-    for (style, corpus, half), accuracy in results.of("small").items():
-        shown.add((corpus, half), "small", **{style: accuracy})
-    for (style, corpus, half), share in results.of("small", "says_category").items():
-        if style == "direct":
-            shown.add((corpus, half), "small", direct_says_category=share)
-    return [View(shown, rows=("corpus", "nouns"))]
+BARS = Figure(series="prompt", where={"metric": ["accuracy"]})
 
 
-BARS = Figure(series="metric", y_label="accuracy", where={"metric": ["direct", "cot"]})
-
-
-@table("6.2", "05", rows=("corpus", "nouns"), columns="prompt", figure=BARS, arrange=side_by_side)
+@table(
+    "6.2",
+    "05",
+    rows=("corpus", "nouns"),
+    columns="prompt",
+    lessons=about_chain_of_thought,
+    figure=BARS,
+)
 def chain_of_thought(lab: Lab) -> Results:
     """When does a chain of thought beat a direct answer?
 
-    Share (%) of answers that end in the right verb, after {K} examples that answer directly or with
-    a chain (cot). The last column is the share of direct answers that give the category instead. In
-    the corpus local, a verb never follows its noun directly. In local_direct it does, for the seen
+    accuracy is the share (%) of answers that end in the right verb, after {K} examples that answer
+    directly or with a chain (cot). says_category is the share that begin with the category. In the
+    corpus local, a verb never follows its noun directly. In local_direct it does, for the seen
     nouns.
     """
     results = Results()

@@ -1,32 +1,29 @@
 """A toy world in which the best possible in-context learner can be computed exactly.
 
 Read it from the top, beside the lecture notes: 1 the settings that you edit, 2 the world (notes
-0.3), 3 Bayes (notes 2.1), 4 the Transformer, 5 its training. Parts 6 to 8 are only machinery.
+0.3), 3 Bayes (notes 2.1), 4 the Transformer, 5 its training. The rest is only machinery.
 """
 
 from __future__ import annotations
 
 import ast
 import difflib
-import dis
 import hashlib
 import inspect
 import json
-import linecache
 import math
 import os
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
-from functools import cache, cached_property, lru_cache
-from importlib import import_module
+from dataclasses import KW_ONLY, asdict, dataclass, field, fields, replace
+from functools import cached_property
 from itertools import groupby, permutations, product
 from pathlib import Path
 from random import Random
 from threading import Lock
-from types import CodeType, FunctionType, MappingProxyType, ModuleType
+from types import MappingProxyType
 from typing import Any, Protocol
 from uuid import uuid4
 
@@ -181,6 +178,11 @@ def marks_of(format: str) -> tuple[str, str]:
     return separator, end
 
 
+def has_marks_of(format: str, prompt: Tokens) -> bool:
+    separator, end = marks_of(format)
+    return set(prompt[2::4]) == {separator} and set(prompt[4::4]) <= {end}  # <bos> x : y ; x :
+
+
 def demonstrations_in(text: Tokens) -> list[Demonstration]:
     return list(zip(text[1::4], text[3::4], strict=False))  # <bos> x : y ; x : y ; ...
 
@@ -189,6 +191,7 @@ def demonstrations_in(text: Tokens) -> list[Demonstration]:
 class World:
     """World() has the settings above; World(noise=0) is another that can stand beside it."""
 
+    # Each lambda reads its setting when a world is made, so an edit in a notebook counts too.
     priors: Mapping[str, float] = field(default_factory=lambda: PRIORS)
     noise: float = field(default_factory=lambda: NOISE)
     formats: Mapping[str, float] = field(default_factory=lambda: FORMATS)
@@ -196,8 +199,8 @@ class World:
     rules: Mapping[str, Callable[[Mapping[str, str]], str]] = field(default_factory=lambda: RULES)
 
     def __post_init__(self) -> None:
-        for setting in "priors", "formats", "rules":  # copies, which later edits cannot reach
-            object.__setattr__(self, setting, MappingProxyType(dict(getattr(self, setting))))
+        """Python calls this when a world has been made."""
+        make_read_only(self)
         check_settings(self)
 
     def with_priors(self, **weights: float) -> World:
@@ -331,12 +334,21 @@ class Bayes:
         self.concepts = list(priors)
         self.log_prior = log(list(priors.values()))
         self.labels = sorted({y for theta in self.concepts for y in theta.label_space})
-        self.likelihoods = likelihood_tables(world, self.concepts, self.labels)
-        self.known_logs: dict[Demonstration, np.ndarray] = {}
+        tables = np.stack([self.likelihood_table(theta) for theta in self.concepts], axis=-1)
+        self.likelihoods = dict(zip(world.nouns, tables, strict=True))  # for each x: (y, theta)
+        self.log_likelihoods = {x: log(table) for x, table in self.likelihoods.items()}
+
+    def likelihood_table(self, theta: Concept) -> np.ndarray:
+        """P(y | x, theta) for one concept, (x, y). Nouns with the same right label share a row."""
+        row_for = {}
+        for right in theta.label_space:
+            row = [likelihood(y, right, theta.label_space, self.world.noise) for y in self.labels]
+            row_for[right] = np.array(row, dtype=float)
+        return np.array([row_for[theta.label_of[x]] for x in self.world.nouns])
 
     def predictive(self, demonstrations: Iterable[Demonstration], x: str) -> np.ndarray:
         """Notes 2.1: P(y | demos, x) = the sum over theta of P(y | x, theta) P(theta | demos)."""
-        return self.likelihoods(x) @ self.belief(demonstrations)
+        return self.likelihoods[x] @ self.belief(demonstrations)
 
     def belief(self, demonstrations: Iterable[Demonstration]) -> np.ndarray:
         """Bayes' rule: P(theta | demos) is prior x likelihoods, normalised. Order cannot matter."""
@@ -354,12 +366,13 @@ class Bayes:
         return total
 
     def log_likelihood(self, x: str, y: str) -> np.ndarray:
-        if (x, y) not in self.known_logs:
-            p = np.zeros(len(self.concepts))  # for a word that no concept writes
-            if x in self.world.nouns and y in self.labels:
-                p = self.likelihoods(x)[self.labels.index(y)]
-            self.known_logs[x, y] = log(p)
-        return self.known_logs[x, y]
+        if x in self.world.nouns and y in self.labels:
+            return self.log_likelihoods[x][self.labels.index(y)]
+        return np.full(len(self.concepts), -np.inf)  # no concept writes this word
+
+    def evidence(self, demonstrations: Iterable[Demonstration]) -> float:
+        """P(the labels | their nouns): the joint, summed over theta."""
+        return float(np.exp(self.log_joint(demonstrations)).sum())
 
     def posterior(self, batch: Sequence[Iterable[Demonstration]]) -> np.ndarray:
         return np.stack([self.belief(demonstrations) for demonstrations in batch])
@@ -378,40 +391,20 @@ class Bayes:
         label_columns = np.array([self.vocabulary.index(y) for y in self.labels])
         for row, prompt in zip(p, prompts, strict=True):
             if self.format_share(prompt) > 0:
-                query = prompt[-2]
-                row[label_columns] = self.predictive(demonstrations_in(prompt), query)
+                learner = self.given_marks(prompt)
+                row[label_columns] = learner.predictive(demonstrations_in(prompt), x=prompt[-2])
         return p
+
+    def given_marks(self, prompt: Tokens) -> Bayes:
+        """All concepts use the formats alike, so marks are no evidence. In script 04 they are."""
+        return self
 
     def format_share(self, prompt: Tokens) -> float:
         """The share of documents with this prompt's marks; 0 unless it ends with a query."""
         if len(prompt) % 4 != 3 or prompt[-2] not in self.world.nouns:
             return 0
-        separators = set(prompt[2::4])  # <bos> x : y ; x : y ; ...
-        ends = set(prompt[4::4])
-        total = 0.0
-        for format, share in normalised(self.world.formats).items():
-            separator, end = marks_of(format)
-            if separators == {separator} and ends <= {end}:
-                total += share
-        return total
-
-
-def likelihood_tables(
-    world: World, concepts: Sequence[Concept], labels: Sequence[str]
-) -> Callable[[str], np.ndarray]:
-    """The cache of `likelihood`: from a noun x to a table (y, theta)."""
-    spaces = {theta: frozenset(theta.label_space) for theta in concepts}
-
-    @cache
-    def column(right_label: str, label_space: frozenset[str]) -> np.ndarray:
-        return np.array([likelihood(y, right_label, label_space, world.noise) for y in labels])
-
-    @cache
-    def table(x: str) -> np.ndarray:
-        columns = [column(theta.label_of[x], space) for theta, space in spaces.items()]
-        return np.array(columns, dtype=float).T.copy()  # rows that lie together are faster
-
-    return table
+        shares = normalised(self.world.formats)
+        return sum(share for format, share in shares.items() if has_marks_of(format, prompt))
 
 
 @np.errstate(divide="ignore")
@@ -620,14 +613,17 @@ class Recipe:
 
     name: str
     shape: Shape
-    steps: int = 1200
+    steps: int = 1000
     corpus_size: int = 20_000  # documents
-    batch_tokens: int = 1024
+    batch_tokens: int = 1280
     matrix_rate: float = 0.014  # the learning rate of the blocks' matrices
     vector_rate: float = 0.002  # the learning rate of all else: embeddings, biases, norms
     weight_decay: float = 0.1  # of the matrices
     warmup_steps: int = 20
     start: Recipe | None = None  # fine-tune this model instead of starting from random weights
+    _: KW_ONLY  # the fields below are given by name
+    even_loss: bool = False  # every token counts alike
+    version: str = ""  # to cache a recipe with code of its own; change it with that code
 
     def documents(self, world: World, rng: Random) -> list[Tokens]:
         return [world.sample_document(rng) for _ in range(self.corpus_size)]
@@ -638,10 +634,12 @@ class Recipe:
     def loss(self, model: Transformer, ids: Tensor) -> Tensor:
         """Next-token loss, mostly on the labels: the nouns are random, so they teach only noise."""
         losses = model.losses(ids)  # <bos> is not predicted, so the columns go x : y ; x : y ; ...
+        if self.even_loss:
+            return losses.mean()
         nouns = losses[:, 0::4]
         marks = losses[:, 1::2]
         labels = losses[:, 2::4]
-        return labels.mean() + 0.03 * marks.mean() + 0.005 * nouns.mean()
+        return labels.mean() + 0.01 * marks.mean() + 0.002 * nouns.mean()
 
     def schedule(self, steps_done: int) -> float:
         """The factor on the learning rates: it rises to 1, stays there, and then falls to 0."""
@@ -652,15 +650,15 @@ class Recipe:
 
 
 LARGE = Recipe("large", Shape(width=128, layers=4, heads=4))
-SMALL_LONG = Recipe("small_long", Shape(width=64, layers=2, heads=16))
-# The lecture's small model knows the catalogue but does not yet weigh evidence, so it stops early.
-# With many narrow heads, that stage lasts long enough to be met under most seeds.
-SMALL = replace(SMALL_LONG, name="small", steps=620)
-DEFAULT_SEED = 3
+SMALL_LONG = Recipe("small_long", Shape(width=64, layers=2, heads=4))  # only the size differs
+# The lecture's small model knows the catalogue but does not yet weigh evidence. Ours is held back
+# in that stage on purpose: it stops early, and with many narrow heads the stage lasts longer.
+SMALL = Recipe("small", Shape(width=64, layers=2, heads=16), steps=720)
+DEFAULT_SEED = 2
 
 
 @torch.random.fork_rng(devices=[])  # the caller's random numbers stay as they were
-@torch.enable_grad()
+@torch.inference_mode(False)  # gradients, even if the caller has turned them off
 def train(
     recipe: Recipe,
     world: World,
@@ -671,7 +669,8 @@ def train(
 ) -> Transformer:
     check_recipe(recipe)
     model = starting_model(recipe, world, seed, start).to(device)
-    stream = shuffled_batches(corpus(recipe, world, seed), recipe.batch_tokens, Random(seed))
+    documents = corpus(recipe, world, seed)
+    stream = shuffled_batches(documents, recipe.batch_tokens, Random(seed))
     optimizer = optimizer_for(model, recipe)
     scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, recipe.schedule)
 
@@ -689,7 +688,7 @@ def train(
             progress.set_postfix(loss=f"{loss.item():.3f}", refresh=False)
             if watch:
                 watch(model.eval(), step)
-    return finished(model, recipe, world, seed)
+    return finished(model, recipe, world, seed, documents)
 
 
 @torch.no_grad()
@@ -702,10 +701,12 @@ def starting_model(
     model = recipe.architecture()(world.vocabulary, recipe.shape)
     model.embedding.weight.normal_(std=0.7 / math.sqrt(recipe.shape.width))
     for name, parameter in model.named_parameters():
-        if name.endswith(("bias", "contract.weight")):  # so that an MLP starts by adding nothing
+        # So attention starts by looking at all tokens evenly, and an MLP by adding nothing.
+        if name.endswith(("bias", "query.weight", "contract.weight")):
             parameter.zero_()
     if start:
         model.load_state_dict(start.state_dict())
+        model.origin["longest_text"] = start.origin.get("longest_text", 0)
     return model
 
 
@@ -725,20 +726,26 @@ def shuffled_batches(texts: Sequence[Tokens], tokens: int, rng: Random) -> Itera
 
 
 def optimizer_for(model: Transformer, recipe: Recipe) -> torch.optim.Optimizer:
+    """Adam, and for the blocks' matrices a variant of it that finds rare tasks sooner."""
+    queries_and_keys = []
     matrices = []
     others = []
     for name, parameter in model.named_parameters():
-        if name.startswith("blocks") and parameter.ndim == 2:
+        if name.endswith(("query.weight", "key.weight")):
+            queries_and_keys.append(parameter)
+        elif name.startswith("blocks") and parameter.ndim == 2:
             matrices.append(parameter)
         else:
             others.append(parameter)
-    matrix_group = {
-        "params": matrices,
-        "lr": recipe.matrix_rate,
-        "weight_decay": recipe.weight_decay,
-        "rotate": True,
-    }
-    return Soap([matrix_group, {"params": others}], lr=recipe.vector_rate)
+    rotating = {"lr": recipe.matrix_rate, "weight_decay": recipe.weight_decay, "rotate": True}
+    slower = {**rotating, "lr": recipe.matrix_rate / 2}  # so that more seeds learn symbol
+    groups = [{"params": queries_and_keys, **slower}, {"params": matrices, **rotating}]
+    return Soap([*groups, {"params": others}], lr=recipe.vector_rate)
+
+
+# ==== The lecture ends here. The rest makes the code fast and safe; you need not read it. =========
+
+# ---- 6. The optimiser ----------------------------------------------------------------------------
 
 
 class Soap(torch.optim.Optimizer):
@@ -761,16 +768,24 @@ class Soap(torch.optim.Optimizer):
         self.basis_steps = basis_steps
 
     @torch.no_grad()
-    def step(self) -> None:  # type: ignore[override]
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        with torch.enable_grad():
+            loss = closure() if closure else None
         for group in self.param_groups:
+            by_shape = defaultdict(list)  # weights of one shape are faster as one stack
             for weight in group["params"]:
-                if weight.grad is not None:
-                    update = self.update(weight.grad, self.state[weight], group)
-                    weight.mul_(1 - group["lr"] * group["weight_decay"])
-                    weight.sub_(update, alpha=group["lr"])
+                by_shape[weight.shape, weight.dtype].append(weight)
+            for weights in by_shape.values():
+                gradients = [torch.zeros_like(w) if w.grad is None else w.grad for w in weights]
+                updates = self.update(torch.stack(gradients), self.state[weights[0]], group)
+                for weight, update in zip(weights, updates, strict=True):
+                    if weight.grad is not None:
+                        weight.mul_(1 - group["lr"] * group["weight_decay"])
+                        weight.sub_(update, alpha=group["lr"])
+        return loss
 
     def update(self, gradient: Tensor, state: dict[str, Any], group: dict[str, Any]) -> Tensor:
-        """Adam's mean / sqrt(mean square), taken in the rotated axes."""
+        """Adam's mean / sqrt(mean square), taken in the rotated axes. Axis 0 is the stack's."""
         if not state:
             state.update(steps=0, covariances={}, bases={})
             state.update(mean=torch.zeros_like(gradient), square=torch.zeros_like(gradient))
@@ -782,21 +797,20 @@ class Soap(torch.optim.Optimizer):
         mean = running_mean(state["mean"], gradient, beta1, state["steps"])
         rotated_square = rotated(gradient, bases).square()
         square = running_mean(state["square"], rotated_square, beta2, state["steps"])
-        update = rotated(mean, bases) / (square.sqrt() + 1e-8)
-        update = rotated(update, {axis: basis.T for axis, basis in bases.items()})  # and back
+        update = rotated(mean, bases) / square.sqrt().add_(1e-8)
         if group["rotate"]:  # a row of a matrix moves by about lr
-            update *= math.sqrt(len(update)) / (update.norm() + 1e-8)
-        return update
+            update *= math.sqrt(update.shape[1]) / (update.norm(dim=(1, 2), keepdim=True) + 1e-8)
+        return rotated(update, {axis: basis.mT for axis, basis in bases.items()})  # and back
 
     def follow_covariance(self, gradient: Tensor, state: dict[str, Any]) -> None:
-        for axis, size in enumerate(gradient.shape):
-            if size > min(gradient.shape):  # the longer side would cost too much time
+        for axis, vectors in (1, gradient), (2, gradient.mT):
+            count, size, other_size = vectors.shape
+            if size > other_size:  # the longer side would cost too much time
                 continue
             if state["steps"] == 0:
-                state["covariances"][axis] = gradient.new_zeros(size, size)
+                state["covariances"][axis] = gradient.new_zeros(count, size, size)
             covariance = state["covariances"][axis]
-            vectors = gradient.movedim(axis, 0)  # (size, the other side)
-            covariance.addmm_(vectors, vectors.T, beta=self.covariance_beta)
+            covariance.baddbmm_(vectors, vectors.mT, beta=self.covariance_beta)
             if state["steps"] % self.basis_steps == 0:
                 _, eigenvectors = torch.linalg.eigh(covariance.cpu().double())
                 state["bases"][axis] = eigenvectors.to(gradient)
@@ -808,19 +822,18 @@ def running_mean(mean: Tensor, new: Tensor, beta: float, count: int) -> Tensor:
 
 
 def rotated(matrix: Tensor, bases: Mapping[int, Tensor]) -> Tensor:
-    if 0 in bases:
-        matrix = bases[0].T @ matrix
     if 1 in bases:
-        matrix = matrix @ bases[1]
+        matrix = bases[1].mT @ matrix
+    if 2 in bases:
+        matrix = matrix @ bases[2]
     return matrix
 
 
-# ---- 6. Checkpoints ------------------------------------------------------------------------------
+# ---- 7. Checkpoints ------------------------------------------------------------------------------
 
 CHECKPOINT_FORMAT = 2
 SHIPPED = Path(__file__).resolve().parent / "checkpoints"
 BUILDING = Lock()  # torch has one random generator for all threads
-CORPUS_DIGESTS: dict[str, str] = {}
 
 
 def trained_model(
@@ -829,6 +842,7 @@ def trained_model(
     *,
     seed: int | None = None,
     retrain: bool = False,
+    shipped: bool = False,
     use_cache: bool = True,
     start: Transformer | None = None,
     trainer: Callable[..., Transformer] | None = None,
@@ -836,94 +850,83 @@ def trained_model(
     """Shipped or cached weights if today's code would have made them, else new ones."""
     check_recipe(recipe)
     if recipe.start and not start:
-        start = trained_model(recipe.start, world, seed=seed, retrain=retrain, trainer=trainer)
-
-    shipped = SHIPPED / f"{recipe.name}.npz"
+        choices: dict[str, Any] = {"seed": seed, "retrain": retrain, "shipped": shipped}
+        start = trained_model(recipe.start, world, **choices, trainer=trainer)
+    uncached = unreadable_code(recipe)
+    path = SHIPPED / f"{recipe.name}.npz"
     why = ""
-    if shipped.exists() and not retrain:
-        origin, weights = read(shipped)
-        if seed in (None, origin["seed"]):
+    if path.exists() and not retrain:
+        origin, _ = read(path)
+        if shipped:
+            same_words = tuple(origin["vocabulary"]) == world.vocabulary
+            require(same_words, f"the shipped {recipe.name} has other words; leave out --shipped")
+            return load(path, recipe.architecture())
+        if seed in (None, origin["seed"]) and not uncached:
             seen = world_seen(origin["world"], world)  # another prior is no reason to train
-            if origin.get("fingerprint") == fingerprint(recipe, seen, origin["seed"], start):
-                return built(shipped, origin, weights, recipe.architecture())
-            why = " the shipped weights were made with other words, documents or code;"
+            now = fingerprint(recipe, seen, origin["seed"], start)
+            then = origin.get("made_from", {})
+            changed = [part for part in now | then if now.get(part) != then.get(part)]
+            if not changed:
+                return load(path, recipe.architecture(), recipe.shape)
+            why = f" the shipped weights predate a change to {', '.join(changed[:5])};"
 
     seed = DEFAULT_SEED if seed is None else seed
-    wanted = fingerprint(recipe, world, seed, start)
-    cached = cache_folder() / f"{recipe.name}-{seed}-{wanted}.npz"
-    if use_cache and cached.exists():
-        print(f"{recipe.name}:{why} using {cached}", file=sys.stderr)
-        return load(cached, recipe.architecture())
+    made_from = fingerprint(recipe, world, seed, start)
+    cached = cache_folder() / f"{recipe.name}-{seed}-{digest(made_from)}.npz"
+    if use_cache and cached.exists() and not uncached:
+        notice(f"{recipe.name}:{why} using {cached}")
+        return load(cached, recipe.architecture(), recipe.shape)
+    if made_from != fingerprint(recipe, world, seed, start):
+        uncached = "its documents differ each time; draw them with rng, not with random"
+    if uncached:
+        notice(f"{recipe.name}: training anew, without the cache, because {uncached}")
+        return (trainer or train)(recipe, world, seed, start=start)
+
     require_writable(cached.parent, "set ICL_WORLD_CACHE to another folder")
-    print(f"{recipe.name}:{why} training into {cached}", file=sys.stderr)
+    ways_out = " undo it, add --shipped if it changes no learning (like a print), or wait:"
+    notice(f"{recipe.name}:{why}{ways_out if why else ''} training into {cached}")
     model = (trainer or train)(recipe, world, seed, start=start)
-    model.origin["fingerprint"] = wanted
+    AS_IMPORTED.update(patched(TRAINING_CODE))  # a list of losses that training fills is no patch
+    model.origin |= {"made_from": made_from, "fingerprint": digest(made_from)}
     save(model, cached)
+    if not predict_alike(model, load(cached, recipe.architecture(), recipe.shape)):
+        cached.unlink(missing_ok=True)
+        notice(f"{recipe.name}: not cached, as it has state outside its weights; register a buffer")
     return model
 
 
-def finished(model: Transformer, recipe: Recipe, world: World, seed: int) -> Transformer:
+def predict_alike(model: Transformer, other: Transformer) -> bool:
+    prompts = [model.vocabulary[:length] for length in (3, 7, 19)]
+    return np.allclose(model.predict(prompts), other.predict(prompts), atol=1e-6)
+
+
+@torch.no_grad()
+def finished(
+    model: Transformer, recipe: Recipe, world: World, seed: int, documents: Sequence[Tokens]
+) -> Transformer:
     """The model as its checkpoint will hold it: rounded to float16, and with its origin."""
     model.zero_grad()
-    model.cpu().half().to(torch.get_default_dtype())
+    for parameter in model.cpu().parameters():
+        if parameter.is_floating_point():
+            parameter.copy_(parameter.half())
     model.origin["recipe"] = asdict(recipe)
     model.origin["seed"] = seed
     model.origin["steps_trained"] = recipe.steps
-    model.origin["world"] = {
-        "priors": dict(world.priors),
-        "noise": world.noise,
-        "formats": dict(world.formats),
-        "nouns": world.nouns,
-    }
+    model.origin["longest_text"] = max(model.origin.get("longest_text", 0), *map(len, documents))
+    model.origin["world"] = settings_of(world)
     return model.eval()
 
 
-def fingerprint(recipe: Recipe, world: World, seed: int, start: Transformer | None) -> str:
-    """All that decides the weights. None of it is a floating-point result, so machines agree."""
-    code = training_code(recipe)
-    documents = corpus_digest(recipe, world, seed)
-    return digest([world.vocabulary, code, documents, start and weights_digest(start)])
-
-
-def training_code(recipe: Recipe) -> str:
-    """The recipe's fields, and the code that training reaches."""
-    reached = [train, recipe, recipe.architecture()]
-    text = describe(reached, skip={"predict"})
-    if "predict" in text:  # only then can an edit to predict change the weights
-        text = describe(reached)
-    return digest(text)
-
-
-def corpus_digest(recipe: Recipe, world: World, seed: int) -> str:
-    """Several recipes have the ordinary corpus, which is large. It is drawn once for all."""
-
-    def drawn() -> str:
-        return digest([" ".join(text) for text in corpus(recipe, world, seed)])
-
-    ordinary = Recipe.documents
-    if type(recipe).documents is not ordinary:
-        return drawn()
-    fields_read = [getattr(recipe, name, None) for name in ordinary.__code__.co_names]
-    key = digest(describe([corpus, ordinary, fields_read, world, seed]))
-    if key not in CORPUS_DIGESTS:
-        CORPUS_DIGESTS[key] = drawn()
-    return CORPUS_DIGESTS[key]
-
-
-def weights_digest(model: Transformer) -> str:
-    hashed = hashlib.sha256()
-    for weight in model.state_dict().values():
-        hashed.update(weight.cpu().numpy().tobytes())
-    return hashed.hexdigest()
-
-
-def digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, default=repr).encode()).hexdigest()[:16]
+def settings_of(world: World) -> dict[str, Any]:
+    """The settings that a model may differ in, and still be used."""
+    priors = dict(world.priors)
+    formats = dict(world.formats)
+    return {"priors": priors, "noise": world.noise, "formats": formats, "nouns": world.nouns}
 
 
 def world_seen(seen: Mapping[str, Any], world: World) -> World:
     """`world` with the priors, noise, shares and attributes that a model saw, if they still fit."""
-    if all(describe(seen[name]) == describe(getattr(world, name)) for name in seen):
+    if digest(seen) == digest(settings_of(world)):
         return world
     with suppress(InputError, KeyError):
         lines = []
@@ -943,31 +946,35 @@ def cache_folder() -> Path:
 
 
 def save(model: Transformer, path: str | Path) -> None:
-    arrays: dict[str, Any] = {name: w.half().numpy() for name, w in model.state_dict().items()}
+    arrays: dict[str, Any] = {}
+    for name, weight in model.state_dict().items():
+        fits_float16 = weight.is_floating_point() and bool((weight.half() == weight).all())
+        arrays[name] = (weight.half() if fits_float16 else weight).numpy(force=True)
     origin = model.origin | {"format": CHECKPOINT_FORMAT, "vocabulary": model.vocabulary}
     arrays["origin"] = json.dumps(origin, default=repr).encode()
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
     aside = Path(path).with_name(f"{uuid4().hex}.npz")  # so that the file is whole or absent
     try:
+        aside.parent.mkdir(parents=True, exist_ok=True)
         np.savez(aside, **arrays)
         aside.replace(path)
+    except OSError as error:
+        raise OSError(f"cannot save {path} ({error.strerror}); check that folder") from error
     finally:
-        aside.unlink(missing_ok=True)
+        with suppress(OSError):
+            aside.unlink()
 
 
-def load(path: str | Path, architecture: type[Transformer] = Transformer) -> Transformer:
-    origin, weights = read(path)
-    return built(path, origin, weights, architecture)
-
-
-def built(
-    path: str | Path,
-    origin: dict[str, Any],
-    weights: dict[str, Tensor],
-    architecture: type[Transformer],
+def load(
+    path: str | Path, architecture: type[Transformer] = Transformer, shape: Shape | None = None
 ) -> Transformer:
-    with BUILDING, torch.random.fork_rng(devices=[]):  # a new model draws random weights
-        model = architecture(tuple(origin["vocabulary"]), Shape(**origin["recipe"]["shape"]))
+    """`architecture` and `shape` are needed only if they were subclasses."""
+    origin, weights = read(path)
+    stored_shape = origin["recipe"]["shape"]
+    is_plain = stored_shape.keys() <= {each.name for each in fields(Shape)}
+    require(shape or is_plain, f"{path} has a subclass of Shape; give it to load as shape=")
+    with BUILDING, torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(origin["seed"])  # it draws what it drew in training
+        model = architecture(tuple(origin["vocabulary"]), shape or Shape(**stored_shape))
     try:
         model.load_state_dict(weights)
     except RuntimeError:
@@ -990,197 +997,162 @@ def read(path: str | Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
     raise InputError(f"{path} has checkpoint format {origin['format']}; upgrade icl-world")
 
 
-# ---- 7. Has the code changed? --------------------------------------------------------------------
+# ---- 8. What made the weights? -------------------------------------------------------------------
+# Only this file is read. Nobody can tell whether other code has changed, so we do not try.
 
-LIBRARIES = {*sys.stdlib_module_names, "torch", "numpy", "tqdm"}  # named, but not read
-THIS_PROCESS = uuid4().hex
+LIBRARIES = {*sys.stdlib_module_names, "torch", "numpy", "tqdm"}
+ONLY_CHECKS = {"require", "check_prompts", "check_recipe"}
+ONLY_AFTER_TRAINING = {"Transformer.predict", "Transformer.attention"}
 
 
-def describe(value: object, skip: Collection[str] = ()) -> str:
-    """A text that changes if this value changes, or any code or constant that it reaches.
+def fingerprint(
+    recipe: Recipe, world: World, seed: int, start: Transformer | None
+) -> dict[str, str]:
+    """All that decides the weights. None of it is a floating-point result, so machines agree."""
+    parts = dict(TRAINING_CODE)
+    for name, value in (vars(recipe) if version_of(recipe) else {}).items():
+        parts[f"the recipe's {name}"] = repr(value)
+    for each in fields(Recipe):
+        parts[f"the recipe's {each.name}"] = repr(getattr(recipe, each.name))
+    parts["the recipe's version"] = version_of(recipe)
+    parts["the recipe's start"] = weights_digest(start) if start else ""
+    parts["the vocabulary"] = digest(world.vocabulary)
+    parts["the documents"] = digest([" ".join(text) for text in corpus(recipe, world, seed)])
+    return parts
 
-    Comments, docstrings and annotations do not count, nor the methods named in `skip`.
+
+def version_of(recipe: Recipe) -> str:
+    return recipe.version or type(recipe).version  # a subclass may say: version = "1"
+
+
+def unreadable_code(recipe: Recipe) -> str:
+    """Why no fingerprint can stand for this recipe's training; or "" if one can."""
+    if names := patched(TRAINING_CODE):
+        return f"{', '.join(names)} changed after the import; to cache it, edit icl_world.py"
+    replaced = []
+    methods = [name.removeprefix("Recipe.") for name in TRAINING_CODE if name.startswith("Recipe.")]
+    for name in sorted(set(methods) - {"documents"}):  # the fingerprint has all its documents
+        if inspect.getattr_static(recipe, name) is not vars(Recipe)[name]:
+            replaced.append(name)
+    statements = [statement for name in TRAINING_CODE for statement in DEFINITIONS[name]]
+    for node in ast.walk(ast.Module(statements, [])):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            library, _, _ = (getattr(node, "module", "") or node.names[0].name).partition(".")
+            replaced += [] if library in LIBRARIES else [library]
+    if replaced and not version_of(recipe):
+        return f"we cannot read its {', '.join(replaced)}; to cache it, give its recipe a version"
+    return ""
+
+
+def weights_digest(model: Transformer) -> str:
+    arrays = [weight.numpy(force=True).tobytes() for weight in model.state_dict().values()]
+    return hashlib.sha256(b"".join(arrays)).hexdigest()
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, default=repr).encode()).hexdigest()[:16]
+
+
+def definitions_in(source: bytes) -> dict[str, list[ast.stmt]]:
+    """The statements that make or change each name. A method is called Class.method."""
+    found: dict[str, list[ast.stmt]] = defaultdict(list)
+    for statement in ast.parse(source).body:
+        match statement:
+            case ast.FunctionDef(name=name):
+                found[name].append(statement)
+            case ast.ClassDef(name=name, body=body):
+                for method in [each for each in body if isinstance(each, ast.FunctionDef)]:
+                    found[f"{name}.{method.name}"].append(method)
+                    body.remove(method)
+                found[name].append(statement)
+            case ast.Import() | ast.ImportFrom():
+                for alias in statement.names:  # one by one, so that a new import changes no other
+                    whole = f"{getattr(statement, 'module', '')}.{alias.name}".lstrip(".")
+                    name = alias.asname or alias.name.partition(".")[0]
+                    found[name].append(ast.Import([ast.alias(whole)]))
+            case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name)):
+                found[name].append(statement)
+            case _:  # as in RATES["nouns"] = 0: it may change any name in it
+                for name in {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)}:
+                    found[name].append(statement)
+    return dict(found)
+
+
+def code_reached(*first_names: str) -> dict[str, str]:
+    """A digest for each of these definitions, and for all that they use."""
+    digests = {}
+    waiting = set(first_names)
+    while waiting:
+        name = waiting.pop()
+        if name in DEFINITIONS and name not in digests and name not in ONLY_CHECKS:
+            digests[name] = digest(syntax(DEFINITIONS[name], names=waiting))
+            methods = {each for each in DEFINITIONS if each.startswith(f"{name}.")}
+            waiting |= methods - ONLY_AFTER_TRAINING
+    return dict(sorted(digests.items()))
+
+
+def syntax(tree: object, names: set[str]) -> object:
+    """Code without its docstrings, annotations and messages. The names in it are added to `names`.
+
+    This is not ast.dump, which differs between versions of Python.
     """
-    return repr(Description(skip).of(value))
-
-
-class Description:
-    def __init__(self, skip: Collection[str]) -> None:
-        self.skip = skip
-        self.met: dict[int, tuple[int, object]] = {}  # by id; holding the object keeps its id taken
-
-    def of(self, value: Any, names: Collection[str] = ()) -> object:
-        """`names` are those in the code that uses `value`: the parts of a module that it uses."""
-        match value:
-            case None | int() | float() | str() | bytes() | range():
-                return repr(value)
-            case tuple() | list() if type(value) in (tuple, list):
-                return [self.of(each, names) for each in value]
-            case set() | frozenset():
-                return sorted(describe(each) for each in value)
-            case dict() | MappingProxyType():
-                return self.of(list(value.items()), names)
-            case Tensor() | np.ndarray():
-                return digest(value.tolist())
-            case ModuleType() if not in_library(value.__name__):
-                used = sorted(set(names) & set(vars(value)))
-                return self.of({name: vars(value)[name] for name in used}, {*names} - {*used})
-            case property():
-                return self.of([value.fget, value.fset])
-            case cached_property():
-                return self.of(value.func)
-        if is_own(value) or not hasattr(value, "__name__") or hasattr(value, "__func__"):
-            return self.once(value)
-        if is_own(inspect.unwrap(value)):
-            return "under a library's decorator", self.of(inspect.unwrap(value))
-        return value.__name__
-
-    def once(self, value: Any) -> object:
-        """Functions, classes and objects may refer to each other in a circle."""
-        if id(value) in self.met:
-            return self.met[id(value)][0]
-        self.met[id(value)] = len(self.met), value
-        try:
-            return self.parts(value)
-        except Exception:  # what cannot be read counts as edited, in each new process
-            return THIS_PROCESS, id(value)
-
-    def parts(self, value: Any) -> object:
-        if isinstance(value, FunctionType):
-            return self.function(value)
-        if isinstance(value, type):
-            return self.of([value.__bases__, self.members(value)])
-        if hasattr(value, "__func__"):  # a method
-            return self.of([value.__func__, getattr(value, "__self__", None)])
-        if is_dataclass(value):
-            return self.of([type(value), {f.name: getattr(value, f.name) for f in fields(value)}])
-        return self.of([type(value), value.__reduce_ex__(2)])  # the parts that pickle would store
-
-    def function(self, function: FunctionType) -> object:
-        text = code_text(function.__code__, function.__doc__)
-        names, global_names, imports = names_in(function.__code__)
-        reached = {name: function.__globals__.get(name) for name in global_names}
-        reached |= {name: import_module(name) for name in imports if not in_library(name)}
-        enclosed = [cell.cell_contents for cell in function.__closure__ or ()]
-        defaults = [function.__defaults__, function.__kwdefaults__]
-        return text, self.of([reached, enclosed, defaults, vars(function)], names)
-
-    def members(self, cls: type) -> dict[str, object]:
-        """Without what Python and dataclass add to a class, which differs between versions."""
-        written = {}
-        for name, member in sorted(vars(cls).items()):
-            if name.startswith(("__", "_abc_")):
-                method = inspect.unwrap(member) if callable(member) else None
-                if not is_own(method) or is_generated(method):
-                    continue
-            if name not in self.skip:
-                written[name] = member
-        return written
-
-
-def in_library(module: str) -> bool:
-    return module.partition(".")[0] in LIBRARIES
-
-
-def is_own(value: object) -> bool:
-    """Whether this function or class is ours or the user's, and not a library's."""
-    if isinstance(value, FunctionType):
-        return not in_library(value.__globals__.get("__name__", ""))
-    return isinstance(value, type) and not in_library(value.__module__)
-
-
-def is_generated(method: Any) -> bool:
-    return method.__code__.co_qualname.startswith("__create_fn__") or "__annotate" in repr(method)
-
-
-@cache
-def names_in(code: CodeType) -> tuple[set[str], list[str], list[str]]:
-    """All the names and texts in a function; the globals that it reads; the modules it imports."""
-    steps = [step for inner in nested(code) for step in dis.get_instructions(inner)]
-    names = {step.argval for step in steps if isinstance(step.argval, str)}
-    global_names = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
-    imports = {step.argval for step in steps if step.opname == "IMPORT_NAME"}
-    return names, sorted(global_names), sorted(imports)
-
-
-@cache
-def code_text(code: CodeType, docstring: str | None) -> str:
-    """A function's syntax tree, which is the same in every Python.
-
-    But if the file is missing, or no longer holds the function that is running: its bytecode.
-    """
-    running = bytecode(code, docstring)
-    linecache.checkcache(code.co_filename)
-    source = "".join(linecache.getlines(code.co_filename))
-    for compiled, tree in functions_in(source).get(code.co_qualname, []):
-        if bytecode(compiled, docstring) == running:
-            return repr(syntax(tree))
-    return repr(running)
-
-
-@lru_cache(maxsize=8)
-def functions_in(source: str) -> dict[str, list[tuple[CodeType, ast.FunctionDef]]]:
-    """By name: each function of a file, compiled and as a syntax tree."""
-    try:
-        module = ast.parse(source)
-        compiled = compile(module, "", "exec", dont_inherit=True)
-    except SyntaxError:
-        return {}
-    trees = {}
-    for tree in ast.walk(module):
-        if isinstance(tree, ast.FunctionDef):
-            first_line = min([tree.lineno, *(each.lineno for each in tree.decorator_list)])
-            trees[tree.name, first_line] = tree
-    functions = defaultdict(list)
-    for code in nested(compiled):
-        if (code.co_name, code.co_firstlineno) in trees:
-            functions[code.co_qualname].append((code, trees[code.co_name, code.co_firstlineno]))
-    return functions
-
-
-def nested(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from nested(constant)
-
-
-def bytecode(code: CodeType, docstring: str | None) -> object:
-    """What a function does, without its line numbers."""
-    constants = []
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            constants.append(bytecode(constant, None))
-        else:
-            constants.append("None" if constant == docstring else describe(constant))
-    return code.co_code, code.co_names, code.co_varnames, code.co_exceptiontable, constants
-
-
-def syntax(tree: object) -> object:
-    """Not ast.dump, which differs between versions of Python."""
     match tree:
         case ast.Expr(value=ast.Constant()):  # a docstring
             return None
+        case ast.Call(func=ast.Name(id="require"), args=[condition, _]):
+            return syntax(condition, names)
+        case ast.Attribute(value=model, attr="predict"):  # an edited loss may ask the model
+            names.add("Transformer.predict")
+            return syntax(model, names), "predict"
+        case ast.Name(id=name):
+            names.add(name)
+            return name
         case ast.Constant(value=value):
             return repr(value)
         case ast.JoinedStr(values=pieces):  # Python 3.12 adds empty pieces to some f-strings
-            return [piece for piece in map(syntax, pieces) if piece != "''"]
+            return [part for piece in pieces if (part := syntax(piece, names)) != "''"]
         case ast.AST():
-            parts = {name: syntax(part) for name, part in ast.iter_fields(tree)}
-            kept = {n: p for n, p in parts.items() if p and n not in ("annotation", "returns")}
-            return type(tree).__name__, kept
+            wanted = [key for key in tree._fields if key not in ("annotation", "returns")]
+            parts = {key: syntax(getattr(tree, key, None), names) for key in wanted}
+            return type(tree).__name__, {key: part for key, part in parts.items() if part}
         case list():
-            return [part for part in map(syntax, tree) if part]
+            return [part for each in tree if (part := syntax(each, names))]
     return tree
 
 
-# ---- 8. Checks -----------------------------------------------------------------------------------
+def running(name: str) -> object:
+    """What a name of this module stands for now, in a form that shows a later change."""
+    owner, _, method = name.partition(".")
+    value = globals().get(owner)
+    if method:
+        value = getattr(value, method, None)
+    elif isinstance(value, type) and value.__module__ == __name__:  # a method may have been added
+        members = {k: v for k, v in vars(value).items() if callable(v) or not k.startswith("__")}
+        return value, {key: callable(each) or repr(each) for key, each in members.items()}
+    if getattr(value, "hooked", False):  # torch wraps an optimiser's step on its first use
+        value = getattr(value, "__wrapped__", None)
+    if callable(value):
+        return value, getattr(value, "__code__", None), getattr(value, "__defaults__", None)
+    return repr(value)
+
+
+def patched(names: Iterable[str]) -> dict[str, object]:
+    """Those of the names that no longer stand for what this file says."""
+    now = {name: running(name) for name in names}
+    return {name: value for name, value in now.items() if value != AS_IMPORTED[name]}
+
+
+# ---- 9. Checks -----------------------------------------------------------------------------------
 
 MAX_CONCEPTS = 20_000  # Bayes holds a table of nouns x labels x concepts
 
 
 class InputError(ValueError):
     """A mistake that the user can put right. The message says how."""
+
+
+def notice(message: str) -> None:
+    print(message, file=sys.stderr)
 
 
 def require(condition: object, message: str) -> None:
@@ -1222,6 +1194,12 @@ def check_recipe(recipe: Recipe) -> None:
     shape = recipe.shape
     fits = min(shape.layers, shape.heads) > 0 and shape.width % math.lcm(2, shape.heads) == 0
     require(fits, f"{shape} needs a layer, and an even width that its heads divide")
+
+
+def make_read_only(world: World) -> None:
+    """Gives a world its own copies, which later edits to the settings cannot reach."""
+    for setting in "priors", "formats", "rules":
+        object.__setattr__(world, setting, MappingProxyType(dict(getattr(world, setting))))
 
 
 def check_settings(world: World) -> None:
@@ -1280,3 +1258,10 @@ def check_tasks(world: World) -> None:
         ((name, count),) = Counter(name.lower() for name in names).most_common(1)
         require(count == 1, f"the name {name!r} is in use twice; rename one")
     _ = world.concept_priors  # names a task that does not exist
+
+
+# These lines stay last: they note the module as it was imported.
+SOURCE = Path(__file__).read_bytes()
+DEFINITIONS = definitions_in(SOURCE)
+TRAINING_CODE = code_reached("train", "Recipe", "Transformer")
+AS_IMPORTED = {name: running(name) for name in DEFINITIONS}

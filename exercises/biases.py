@@ -12,8 +12,8 @@ from dataclasses import replace
 import numpy as np
 
 from icl_lab import Figure, Lab, Results, main, table
-from icl_lab.batching import fast
 from icl_lab.calibration import content_free, divide, normalise, subtract
+from icl_lab.claims.checks import Claims, Conclusion, Sheet, span
 from icl_lab.estimates import Estimate, exact
 from icl_lab.lab import says, share
 from icl_lab.scripts import script
@@ -26,14 +26,24 @@ from icl_world import (
     Transformer,
     demonstrations_in,
     is_right,
-    probabilities,
 )
 
 YES_NO = ("yes", "no")
 BIAS = 100  # the first label's probability is multiplied by this
 
 
-@table("4.1", rows="yes_labels")
+def about_recency(sheet: Sheet) -> Claims:
+    for name, who in ("small", "small"), ("large", "large"), ("bayes", "Bayes"):
+        yes_rate = sheet.of(name, "yes_rate")
+        first, last = yes_rate["first"], yes_rate["last"]
+        yield Conclusion(
+            f"{who} has no recency bias",
+            [(last - first).about(0, within=0.05)],
+            f"it says yes to {first} with the yes labels first, and to {last} with them last",
+        )
+
+
+@table("4.1", rows="yes_labels", lessons=about_recency)
 def recency(lab: Lab) -> Results:
     """Does the latest label win?
 
@@ -51,7 +61,17 @@ def recency(lab: Lab) -> Results:
     return lab.score(cells, among=YES_NO, yes_rate=says("yes"), accuracy=is_right)
 
 
-@table("4.1", rows="label")
+def about_common_token(sheet: Sheet) -> Claims:
+    label, in_corpus = next(iter(sheet.of("bayes", "corpus_share").items()))
+    small, large, bayes = (p[label] for p in sheet.small_large_bayes("predicted_rate"))
+    yield Conclusion(
+        f"all three say the commonest label, {label}, beyond its share",
+        [(said - in_corpus).above(0) for said in (small, large, bayes)],
+        f"its share is {in_corpus}; small says it to {small}, large to {large}, Bayes to {bayes}",
+    )
+
+
+@table("4.1", rows="label", lessons=about_common_token)
 def common_token(lab: Lab) -> Results:
     """Does the commonest label of the corpus win?
 
@@ -74,7 +94,7 @@ def three_methods(
     """Accuracy with no calibration, by dividing and by subtracting, for each probe."""
 
     def biased(asked: list[Question]) -> np.ndarray:
-        p = probabilities(fast(model), [question.prompt for question in asked], labels)
+        p = lab.probabilities(model, [question.prompt for question in asked], labels)
         p[:, 0] *= bias
         return normalise(p)
 
@@ -95,7 +115,25 @@ def three_methods(
     return by_probe
 
 
-@table("4.4", rows=("case", "probe"), figure=Figure(series="metric"))
+def about_methods(sheet: Sheet) -> Claims:
+    before = sheet.of("large")["planted_bias", "all_nouns"]
+    for text, metric, probe in [
+        ("dividing by the mean over all nouns", "calibrated_accuracy", "all_nouns"),
+        ("subtracting that mean", "subtracted_accuracy", "all_nouns"),
+        ("dividing by the answer to <null>", "calibrated_accuracy", "null"),
+    ]:
+        after = sheet.of("large", metric)["planted_bias", probe]
+        checks = [before.at_most(0.6), after.at_least(0.9)]
+        evidence = f"large goes from {before} to {after}"
+        yield Conclusion(f"{text} cures the planted bias", checks, evidence)
+    small = sheet.of("small", "calibrated_accuracy")
+    calibrated = [small["lecture", probe] for probe in ("null", "all_nouns")]
+    checks = [reading.at_most(0.9) for reading in calibrated]
+    evidence = f"it scores {span(calibrated)} after dividing"
+    yield Conclusion("neither probe cures small in the lecture's case", checks, evidence)
+
+
+@table("4.4", rows=("case", "probe"), lessons=about_methods, figure=Figure(series="metric"))
 def calibration_methods(lab: Lab) -> Results:
     """Which bias does calibration cure, and with which probe?
 

@@ -42,7 +42,7 @@ def by_hand(lab: Lab) -> Results:
                 by_hand=exact(product[task] / total) if total else UNDEFINED,
                 all_concepts=exact(computed.get(task, 0)) if computed else UNDEFINED,
             )
-        weight = product
+        weight = normalised(product) if total else product  # the posterior is the next prior
     return results
 
 

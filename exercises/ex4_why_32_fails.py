@@ -11,16 +11,20 @@ Predict: which variants survive k=32?
 """
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import torch
 from torch import Tensor
 
 from icl_lab import Figure, Lab, Results, main, table
+from icl_lab.claims.checks import Claims, Conclusion, Sheet
 from icl_lab.lab import with_shots
-from icl_world import DOCUMENT_LENGTHS, Recipe, Shape, Transformer
+from icl_world import Recipe, Shape, Transformer, digest
 
 # The position code has its plain strength. At 3 times that, shifted needs many more steps.
 SHAPE = Shape(width=64, layers=2, heads=4, position_scale=1)
+# These models have code of their own. With this file's text as the version, any edit retrains them.
+VERSION = digest(Path(__file__).read_text(encoding="utf-8"))
 
 
 class NoPositions(Transformer):
@@ -58,7 +62,21 @@ class Variant(Recipe):
         return VARIANTS[self.positions]
 
 
-@table("2.3", rows="positions", columns="k", figure=Figure("k", "positions"))
+def conclusions(sheet: Sheet) -> Claims:
+    small = sheet.of("small")
+    for name, text in [
+        ("sinusoidal", "the usual model collapses at k=32"),
+        ("alibi", "ALiBi survives k=32"),
+        ("none", "a model without positions survives k=32"),
+        ("shifted", "shifted survives k=32, so unfamiliar positions are the cause, not length"),
+    ]:
+        short, long = small[16, name], small[32, name]
+        at_32 = long.at_most(0.6) if name == "sinusoidal" else long.at_least(0.8)
+        evidence = f"it scores {short} at k=16 and {long} at k=32"
+        yield Conclusion(text, [short.at_least(0.8), at_32], evidence)
+
+
+@table("2.3", rows="positions", columns="k", lessons=conclusions, figure=Figure("k", "positions"))
 def positions(lab: Lab) -> Results:
     """Is it the positions or the length?
 
@@ -67,10 +85,16 @@ def positions(lab: Lab) -> Results:
     results = Results()
     questions = lab.questions("cat", 32)
     for name in VARIANTS:
-        recipe = Variant(f"positions_{name}", SHAPE, steps=400, positions=name)
+        recipe = Variant(
+            f"positions_{name}",
+            SHAPE,
+            steps=400,
+            batch_tokens=1024,
+            positions=name,
+            version=VERSION,
+        )
         cells = {(k, name): with_shots(k, questions) for k in (4, 16, 23, 28, 32)}
         results += lab.accuracy(cells, {"small": lab.model(recipe)})
-    results.notes.append(f"The longest prompt in training has k={max(DOCUMENT_LENGTHS) - 1}.")
     return results
 
 

@@ -7,12 +7,27 @@ Predict: rank cat, price, size, animal and symbol by what random labels cost.
 """
 
 from icl_lab import Figure, Lab, Results, main, table
+from icl_lab.claims.checks import Claims, Conclusion, Sheet
 from icl_lab.scripts import script
 
 TASKS = ("cat", "color", "price", "size", "animal", "flower", "symbol")
 
 
-@table("3.3", rows=("task", "rivals"), figure=Figure("task", ignore=("rivals",)))
+def conclusions(sheet: Sheet) -> Claims:
+    correct, random = sheet.of("bayes", "correct"), sheet.of("bayes", "random_labels")
+    checks = []
+    costs = []
+    for task, rivals in correct:
+        cost = correct[task, rivals] - random[task, rivals]
+        checks.append(cost.at_least(0.1) if rivals else cost.at_most(0.05))
+        costs.append(f"{task} {cost}")
+    text = "random labels cost Bayes accuracy exactly where a task has rivals"
+    yield Conclusion(text, checks, f"it loses on {', '.join(costs)}")
+
+
+@table(
+    "3.3", rows=("task", "rivals"), lessons=conclusions, figure=Figure("task", ignore=("rivals",))
+)
 def label_cost(lab: Lab) -> Results:
     """When do the labels have to be right?
 

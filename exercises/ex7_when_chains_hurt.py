@@ -8,17 +8,18 @@ The first run trains one model, which takes under 10 seconds on two cores.
 Predict: the model knows that a carrot is to grow. Does it still say so after naming a category?
 """
 
+from collections import defaultdict
 from dataclasses import dataclass
 from random import Random
 
-from icl_lab import Lab, Results, main, table
+from icl_lab import Figure, Lab, Results, main, table
+from icl_lab.claims.checks import Claims, Conclusion, Sheet, span
+from icl_lab.estimates import rate
 from icl_lab.scripts import script
 from icl_world import VERBS, Tokens, World
 
 TwoSteps = script("05").TwoSteps
 LOCAL = script("05").LOCAL
-BARS = script("05").BARS
-side_by_side = script("05").side_by_side
 
 
 @dataclass(frozen=True)
@@ -34,20 +35,49 @@ class CarelessChains(TwoSteps):  # type: ignore[misc, valid-type]
         return [tuple(words) for words in documents]
 
 
-CHANGES = {"name": "cot_careless", "first_steps": 0, "direct": 2000}
-CARELESS = CarelessChains(**vars(LOCAL) | CHANGES)
+CARELESS = CarelessChains(**vars(LOCAL) | {"name": "cot_careless", "direct": 2000})
 
 
-@table("6.2", rows=("corpus", "nouns"), columns="prompt", figure=BARS, arrange=side_by_side)
+def conclusions(sheet: Sheet) -> Claims:
+    right = sheet.of("small")
+    direct, chain = right["direct", "veg"], right["cot", "veg"]
+    others = [right["cot", category] for category in ("animal", "fruit", "flower")]
+    yield Conclusion(
+        "a direct answer beats the chain where the chains in training were careless",
+        [(direct - chain).at_least(0.2)],
+        f"on vegetables it scores {direct} and the chain {chain}; "
+        f"on the other categories the chain scores {span(others)}",
+    )
+
+
+@table(
+    "6.2", rows="category", columns="prompt", lessons=conclusions, figure=Figure(series="prompt")
+)
 def careless_chains(lab: Lab) -> Results:
     """Can saying the middle step do harm?
 
-    Share (%) of answers that end in the right verb, directly or with a chain (cot). The last column
-    is the share of direct answers that give the category instead.
+    Share (%) of answers that end in the right verb, directly or with a chain (cot), by the query's
+    category. All queries are nouns that training has shown in both ways.
     """
+    chains = script("05")
+    model = lab.model(CARELESS)
+    puzzles = chains.puzzles_for(lab, model, "seen")
     results = Results()
-    for half in "seen", "unseen":
-        results += script("05").direct_against_chain(lab, "careless", CARELESS, half)
+    for style, length in ("direct", 1), ("cot", 3):
+        prompts = [puzzle.prompt(lab.world, style) for puzzle in puzzles]
+        written = chains.generate(lab, model, prompts, length)
+        replies = defaultdict(list)
+        for puzzle, words in zip(puzzles, written, strict=True):
+            replies[lab.world.nouns[puzzle.query]["category"]].append(words[-1])
+        for category, verbs in sorted(replies.items()):
+            accuracy = rate(verb == VERBS[category] for verb in verbs)
+            results.add((style, category), "small", accuracy=accuracy)
+
+        if "carrot" in lab.world.nouns:
+            examples = [noun for noun in puzzles[0].examples if noun != "carrot"]
+            prompt = chains.Puzzle(examples, "carrot").prompt(lab.world, style)
+            (words,) = chains.generate(lab, model, [prompt], length)
+            results.notes.append(f"{style}, about carrot: '{' '.join(words)}'.")
     return results
 
 

@@ -1,59 +1,60 @@
 """Exercise 9 (notes 9.3): which choices of an evaluation change the ranking of models?
 
-Score three models on one set of questions, and vary only the format, the number of demonstrations
-and the scoring rule: the likeliest word of all, the likeliest of the task's labels, or the
-probability of the right label.
+Score two models on one set of questions, and vary only the format, the number of demonstrations and
+the scoring rule. One is small. The other is large after the strong alignment of notes 5.2, which
+often answers <null>. We chose this pair because the rule matters for it.
 
-Predict: can a small model ever beat the large one?
+Predict: which model wins if it must write the right word, and which if we only compare yes and no?
 """
 
-from collections import Counter
 from dataclasses import replace
 from itertools import product
 
 from icl_lab import Lab, Results, main, table
-from icl_lab.batching import fast
+from icl_lab.claims.checks import Claims, Conclusion, Sheet
 from icl_lab.estimates import mean
 from icl_lab.lab import with_shots
-from icl_world import LARGE, SMALL, SMALL_LONG, is_right, probabilities
+from icl_lab.scripts import script
+from icl_world import SMALL, USUAL_FORMAT, is_right
 
-TASK = "size"
-FORMATS = ("x : y ;", "x => y water")
-SHOTS = (0, 4, 32)
+TASK = "animal"
+SHOTS = (2, 8)
 
 
-@table("7.2", rows=("format", "k"))
+def conclusions(sheet: Sheet) -> Claims:
+    cell = USUAL_FORMAT, max(SHOTS)
+    small, strong = (sheet.of(name, "any_word")[cell] for name in ("small", "aligned_strong"))
+    small_among = sheet.of("small", "among_labels")[cell]
+    strong_among = sheet.of("aligned_strong", "among_labels")[cell]
+    yield Conclusion(
+        "the scoring rule alone reverses the ranking",
+        [(small - strong).at_least(0.05), (strong_among - small_among).at_least(0.05)],
+        f"in the usual format at k={max(SHOTS)}, small scores {small} and aligned_strong {strong} "
+        f"under any_word, but {small_among} and {strong_among} under among_labels",
+    )
+
+
+@table("7.2", rows=("format", "k"), lessons=conclusions)
 def rankings(lab: Lab) -> Results:
     """Does the way of scoring choose the winner?
 
-    Scores (%) on {TASK} under three scoring rules.
+    Scores (%) on {TASK}. any_word takes the likeliest word of all, as script 01 does. among_labels
+    takes the likeliest of the task's labels, as script 03 does. probability is that of the right
+    label.
     """
     results = Results()
     labels = lab.concept(TASK).label_space
-    models = {recipe.name: lab.model(recipe) for recipe in (SMALL, SMALL_LONG, LARGE)}
+    models = {recipe.name: lab.model(recipe) for recipe in (SMALL, script("04").STRONG)}
     longest = lab.questions(TASK, max(SHOTS))
-    for format, k in product(FORMATS, SHOTS):
+    for format, k in product(lab.world.formats, SHOTS):
         questions = [replace(question, format=format) for question in with_shots(k, longest)]
         results += lab.score({(format, k): questions}, models, any_word=is_right)
         results += lab.score({(format, k): questions}, models, labels, among_labels=is_right)
         for name, model in models.items():
-            p = probabilities(fast(model), [question.prompt for question in questions], labels)
+            p = lab.probabilities(model, [question.prompt for question in questions], labels)
             p_right = [row[labels.index(q.answer)] for row, q in zip(p, questions, strict=True)]
             results.add((format, k), name, probability=mean(p_right, is_rate=True))
-
-    winners = Counter[str]()
-    for format, k, rule in product(FORMATS, SHOTS, ("any_word", "among_labels", "probability")):
-        score = {name: results.of(name, rule)[format, k] for name in models}
-        first, second, _ = sorted(score, key=lambda name: -score[name].value)
-        winners[first if (score[first] - score[second]).low >= 0.02 else "nobody"] += 1
-    results.notes += [
-        f"{name} is clearly first, by 2 points or more, in {count} of the ways to score."
-        for name, count in winners.most_common()
-    ]
-    by_chance = max(Counter(question.answer for question in longest).values()) / lab.trials
-    results.notes.append(
-        f"A constant answer scores about {by_chance:.0%}, so a win near that is only luck."
-    )
+        results.add_baseline((format, k), [question.answer for question in questions])
     return results
 
 

@@ -14,8 +14,8 @@ import torch
 from torch import Tensor
 
 from icl_lab import Figure, Lab, Results, main, table
-from icl_lab.batching import fast
 from icl_lab.checkups import prompts_in
+from icl_lab.claims.checks import Claims, Conclusion, Sheet, span
 from icl_lab.estimates import Estimate, exact, mean, wilson
 from icl_world import (
     LARGE,
@@ -41,7 +41,7 @@ Head = tuple[int, int]  # (layer, head), counted from 0
 CURVES = Figure(series="task", where={"task": ["cat", "animal", "symbol", "size_flip", "all"]})
 
 
-@table("2.3", rows="step", columns="task", counts="questions or documents", figure=CURVES)
+@table("2.3", rows="step", columns="task", counts="held-out questions or documents", figure=CURVES)
 def emergence(lab: Lab) -> Results:
     """In which order does a model learn the tasks?
 
@@ -86,7 +86,20 @@ def silenced(model: Transformer, heads: Iterable[Head]) -> Transformer:
     return copy
 
 
-@table("2.3", rows=("layer", "head"), figure=Figure(series="metric", kind="bars"))
+def about_heads(sheet: Sheet) -> Claims:
+    groups = "intact", "without_top", "without_others"
+    intact, without_top, without_others = (sheet.of("large", group)[()] for group in groups)
+    yield Conclusion(
+        "training has found heads that copy the label of a noun from the same category",
+        [(intact - without_top).at_least(0.2), (without_others - without_top).above(0)],
+        f"large scores {intact} with all heads, {without_top} without the top heads, "
+        f"and {without_others} without as many others",
+    )
+
+
+@table(
+    "2.3", rows=("layer", "head"), lessons=about_heads, figure=Figure(series="metric", kind="bars")
+)
 def heads(lab: Lab) -> Results:
     """Which heads read symbol's mapping?
 
@@ -130,8 +143,8 @@ def heads(lab: Lab) -> Results:
 def under_one_task(world: World, task: str, prompts: Sequence[Tokens]) -> tuple[Tensor, Tensor]:
     """P(the demonstrations | task), (prompt,); and P(next word | prompt, task), (prompt, word)."""
     bayes = Bayes(replace(world, priors={task: 1}))
-    evidence = [np.exp(bayes.log_joint(demonstrations_in(prompt))).sum() for prompt in prompts]
-    return torch.tensor(evidence), torch.tensor(bayes.predict(prompts))
+    evidence = [bayes.evidence(demonstrations_in(prompt)) for prompt in prompts]
+    return torch.tensor(np.array(evidence)), torch.tensor(bayes.predict(prompts))
 
 
 def closest_prior(evidence: Tensor, predictions: Tensor, target: Tensor) -> list[float]:
@@ -153,7 +166,26 @@ def closest_prior(evidence: Tensor, predictions: Tensor, target: Tensor) -> list
     return logits.softmax(dim=0).tolist()
 
 
-@table("2.1", rows="task")
+def about_learned_prior(sheet: Sheet) -> Claims:
+    small, large, bayes = sheet.small_large_bayes("weight")
+    errors = [large[task] - bayes[task] for task in bayes]
+    largest = max((abs(error.estimate.value) for error in errors), default=0)
+    yield Conclusion(
+        "large has learned the prior",
+        [error.about(0, within=0.03) for error in errors],
+        f"its weights differ from the true ones by at most {largest:.3f}",
+    )
+    flips = "size_flip", "animal_flip"
+    yield Conclusion(
+        "small acts as if the flipped tasks did not exist",
+        [small[task].at_most(0.005) for task in flips],
+        f"it gives size_flip {small['size_flip']} and animal_flip {small['animal_flip']}, "
+        f"where Bayes gives each {span(bayes[task] for task in flips)}",
+        "This is only a fit; the table flip shows whether small follows them.",
+    )
+
+
+@table("2.1", rows="task", lessons=about_learned_prior)
 def learned_prior(lab: Lab) -> Results:
     """Which prior has each model learned?
 
@@ -170,7 +202,7 @@ def learned_prior(lab: Lab) -> Results:
 
     results = Results()
     for name, predictor in lab.predictors.items():
-        target = torch.tensor(fast(predictor).predict(prompts))
+        target = torch.tensor(lab.probabilities(predictor, prompts))
         weights = closest_prior(torch.stack(evidence), torch.stack(predictions), target)
         for task, weight in zip(tasks, weights, strict=True):
             results.add(task, name, weight=exact(weight))

@@ -2,7 +2,7 @@
 
 Prompts that begin with the same demonstrations are read as one text: the longest of them, and then
 each other's query, which is given its own positions and sees only what its own prompt holds.
-This shortcut knows the Transformer as it ships. An edited one is asked through its own predict.
+This shortcut knows the Transformer as it ships. Any other is asked through its own predict.
 """
 
 from collections import defaultdict
@@ -10,77 +10,79 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from icl_world import (
-    Block,
-    Predictor,
-    Tokens,
-    Transformer,
-    check_prompts,
-    describe,
-    digest,
-    weights_digest,
-)
+import icl_world
+from icl_world import Attention, Block, Predictor, Tokens, Transformer
 
-UNEDITED = "cc5a7bbc8697e69f"  # code_of(model), for the Transformer as it ships
+MODEL_CODE = icl_world.code_reached("Transformer", "Transformer.predict")
+UNEDITED = "b7a419c3123cfd2b"  # the digest of MODEL_CODE, as it ships
+PARTS = Transformer, Block, Attention, nn.ModuleList, nn.Embedding, nn.Linear, nn.LayerNorm
 QUERY = 2  # tokens: the noun and its separator
 BATCH_TOKENS = 1536
 
-# Sweeps and some tables ask the same prompts again. By the weights and prompts, the oldest first:
-REMEMBERED: dict[tuple[str, int], Tensor] = {}
-MOST_REMEMBERED = 250_000  # prompts, which take 90 MB
-
-# Once it has freed a block this large, Linux's allocator keeps tensors' memory for the next batch.
-torch.empty(30_000_000, dtype=torch.uint8)
+Memory = dict[object, Tensor]  # logits, by the model's state and the prompts
 
 
-def fast(predictor: Predictor) -> Predictor:
+@cache
+def keep_freed_memory() -> None:
+    """Once it has freed a block this large, Linux's allocator keeps memory for the next batch."""
+    torch.empty(30_000_000, dtype=torch.uint8)
+
+
+def fast(predictor: Predictor, memory: Memory | None = None) -> Predictor:
     """A predictor that gives the same answers, and sooner if it can."""
-    if isinstance(predictor, Transformer) and code_of(predictor) == UNEDITED:
-        return Shortcut(predictor)
+    if isinstance(predictor, Transformer) and is_unedited(predictor):
+        return Shortcut(predictor, memory)
     return predictor
 
 
-def code_of(model: Transformer) -> str:
-    """The classes of the model's parts, and the functions and hooks that were put on a part."""
-    classes = {type(module): None for module in model.modules()}
-    added: list[object] = []
+def is_unedited(model: Transformer) -> bool:
+    """Our code and our parts, in float32, with no hook or function put on any of them."""
+    every_module = nn.modules.module
+    added: list[object] = [*every_module._global_forward_pre_hooks]
+    added += every_module._global_forward_hooks
     for module in model.modules():
-        added += [name for name, value in vars(module).items() if callable(value)]
         added += [*module._forward_pre_hooks, *module._forward_hooks]
-    return digest([describe(list(classes)), added])
+        added += filter(callable, vars(module).values())
+    return (
+        icl_world.digest(MODEL_CODE) == UNEDITED
+        and not (added or icl_world.patched(MODEL_CODE))
+        and all(type(module) in PARTS for module in model.modules())
+        and all(weight.dtype == torch.float32 for weight in model.parameters())
+        and [type(block) for block in model.blocks] == [Block] * model.shape.layers
+    )
 
 
 class Shortcut:
-    def __init__(self, model: Transformer) -> None:
+    def __init__(self, model: Transformer, memory: Memory | None = None) -> None:
         self.model = model
+        self.memory = memory
         self.vocabulary = model.vocabulary
 
     def predict(self, prompts: Sequence[Tokens]) -> np.ndarray:
-        if not prompts:
-            return self.model.predict(prompts)
-        check_prompts(prompts[:1], self.vocabulary)  # encode checks the others
-        model = f"{weights_digest(self.model)} {self.model.shape} {self.vocabulary}"
-        key = model, hash(tuple(prompts))
-        logits = REMEMBERED.get(key)
-        if logits is None:
-            logits = last_logits(self.model, prompts)
-            remember(key, logits)
-        return logits.double().softmax(dim=-1).numpy()
+        """A prompt of each length also goes through the model's own predict, as a check."""
+        rows = list({len(prompt): row for row, prompt in enumerate(prompts)}.values())
+        own = self.model.predict([prompts[row] for row in rows])
+        if len(rows) == len(prompts):
+            return own
+        p = self.logits(prompts).double().softmax(dim=-1).numpy()
+        return p if np.allclose(p[rows], own, atol=1e-4) else self.model.predict(prompts)
 
-
-def remember(key: tuple[str, int], logits: Tensor) -> None:
-    REMEMBERED[key] = logits
-    for oldest in list(REMEMBERED):
-        if sum(map(len, list(REMEMBERED.values()))) <= MOST_REMEMBERED:
-            break
-        REMEMBERED.pop(oldest, None)
+    def logits(self, prompts: Sequence[Tokens]) -> Tensor:
+        if self.memory is None:
+            return last_logits(self.model, prompts)
+        modules = [(name, vars(module)) for name, module in self.model.named_modules()]
+        settings = [(name, v) for name, each in modules for k, v in each.items() if k[0] != "_"]
+        key = icl_world.weights_digest(self.model), repr(settings), tuple(prompts)
+        if key not in self.memory:
+            self.memory[key] = last_logits(self.model, prompts)
+        return self.memory[key]
 
 
 @dataclass
@@ -112,18 +114,26 @@ def families(prompts: Sequence[Tokens]) -> Iterator[Family]:
         family.add(prompt)
 
 
+def linear(layer: nn.Linear, x: Tensor) -> Tensor:
+    """Through oneDNN where torch has it: on AMD processors that is a third faster."""
+    if x.is_cpu and torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled:
+        return layer(x.to_mkldnn()).to_dense()
+    return layer(x)
+
+
 def fused(block: Block, at: slice | list[int], x: Tensor, mask: Tensor) -> Tensor:
     """Block.forward with torch's fused attention, and only at these positions."""
     attention = block.attention
     normed = block.attention_norm(x)
     mixed = torch.nn.functional.scaled_dot_product_attention(
-        attention.by_head(attention.query(normed[:, at])),
-        attention.by_head(attention.key(normed)),
-        attention.by_head(attention.value(normed)),
+        attention.by_head(linear(attention.query, normed[:, at])),
+        attention.by_head(linear(attention.key, normed)),
+        attention.by_head(linear(attention.value, normed)),
         mask[at],
     )
-    x = x[:, at] + attention.output(mixed.transpose(1, 2).flatten(2))
-    return x + block.mlp(block.mlp_norm(x))
+    x = x[:, at] + linear(attention.output, mixed.transpose(1, 2).flatten(2))
+    hidden = linear(block.expand, block.mlp_norm(x)).relu_().square_()
+    return x + linear(block.contract, hidden)
 
 
 @torch.inference_mode()
@@ -161,6 +171,7 @@ def read(model: Any, batch: Sequence[Family]) -> dict[Tokens, np.ndarray]:
 
 
 def last_logits(model: Transformer, prompts: Sequence[Tokens]) -> Tensor:
+    keep_freed_memory()
     alike = defaultdict(list)
     for family in list(families(prompts)):  # a family is whole only once the next has begun
         alike[len(family.trunk), *map(len, family.branches)].append(family)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import icl_world
-from icl_lab.batching import fast
+from icl_lab.batching import fast, keep_freed_memory
 from icl_lab.estimates import Estimate, mean
 from icl_world import Bayes, Recipe, Tokens, Transformer, World, accuracy, demonstrations_in
 
@@ -47,6 +47,7 @@ def distance_from_bayes(
 def train_with_history(
     recipe: Recipe, world: World, seed: int, start: Transformer | None, device: str
 ) -> Transformer:
+    keep_freed_memory()
     if recipe.name not in WITH_HISTORY:
         return icl_world.train(recipe, world, seed, device, start)  # a notebook may replace it
     rng = Random("held out")

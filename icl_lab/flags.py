@@ -10,8 +10,9 @@ from typing import Any, NoReturn
 import torch
 
 import icl_world
+from icl_lab.display.layout import OUTPUT_FORMATS, PLOT_FORMATS
+from icl_lab.display.sentences import LANGUAGES
 from icl_lab.lab import Lab
-from icl_lab.output import OUTPUT_FORMATS, PLOT_FORMATS
 from icl_lab.tables import Table
 from icl_world import InputError, World, require_writable, unknown
 
@@ -64,6 +65,7 @@ SHARED: dict[str, dict[str, Any]] = {
     },
     "--claims": {"action": "store_true", "help": "also check each figure of the notes"},
     "--format": {"type": str.lower, "choices": OUTPUT_FORMATS, "default": "text"},
+    "--lang": {"type": str.lower, "choices": LANGUAGES, "help": "of captions and lessons (en)"},
     "--plot": {"type": Path, "metavar": "DIR", "help": "also draw figures into DIR"},
     "--plot-format": {"type": str.lower, "choices": PLOT_FORMATS, "default": "png"},
     "--trials": {"type": whole_number(1, MAX_TRIALS), "help": f"questions a cell ({Lab.trials})"},
@@ -83,12 +85,13 @@ SHARED: dict[str, dict[str, Any]] = {
         "help": "repeat with a task's prior, noise or demo_noise at each value",
     },
     "--retrain": {"action": "store_true", "help": "use models trained on this world"},
+    "--shipped": {"action": "store_true", "help": "use the shipped weights despite your edits"},
     "--train-seed": {"type": seed, "metavar": "N", "help": "use models trained from this seed"},
     "--device": {"type": device, "help": "where to train (cpu)"},
 }
 PLOT = ("--plot", "--plot-format")
 WORLD = ("--prior", "--noise")
-TRAINING = ("--retrain", "--train-seed", "--device")
+TRAINING = ("--retrain", "--shipped", "--train-seed", "--device")
 
 
 def add(parser: argparse.ArgumentParser, *names: str) -> None:

@@ -8,8 +8,12 @@ from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from random import Random
 
-from icl_lab.batching import fast
+import numpy as np
+
+import icl_world
+from icl_lab.batching import Memory, fast
 from icl_lab.checkups import train_with_history
+from icl_lab.display.sentences import LANGUAGES
 from icl_lab.estimates import Estimate, rate
 from icl_lab.results import Key, Results
 from icl_world import (
@@ -22,22 +26,23 @@ from icl_world import (
     Predictor,
     Question,
     Recipe,
+    Shape,
     Tokens,
     Transformer,
     World,
-    answers,
-    describe,
-    digest,
     is_right,
+    likeliest,
     marked,
+    probabilities,
     require,
     trained_model,
-    training_code,
 )
 
 Cells = dict[Key, list[Question]]
 
 QUESTIONS_AT_ONCE = 300  # of each cell, so that memory does not grow with --trials
+MAKING_MODELS = icl_world.code_reached("train", "Recipe", "Transformer", "World")
+MAKING_BAYES = icl_world.code_reached("Bayes")
 
 
 def says(word: str) -> Metric:
@@ -54,9 +59,15 @@ def with_shots(k: int, questions: Iterable[Question]) -> list[Question]:
 
 
 @lru_cache(maxsize=2)
-def bayes_for(world: World, code: str) -> Bayes:
-    """`code` only makes sure that an edit to Bayes in a notebook gives a new one."""
-    return Bayes(world)
+def bayes_for(world: World, patches: str) -> Bayes:
+    """`patches` only makes sure that an edit to Bayes in a notebook gives a new one."""
+    return icl_world.Bayes(world)
+
+
+def identity(recipe: Recipe) -> object:
+    """Plain values count as values. Of anything else, we only know if it is the same object."""
+    plain = int | float | str | Shape
+    return type(recipe), {k: v if isinstance(v, plain) else id(v) for k, v in vars(recipe).items()}
 
 
 @dataclass
@@ -64,8 +75,15 @@ class Usage:
     """What one table asked of its lab, for the remarks below it."""
 
     tasks: set[str] = field(default_factory=set)
-    models: dict[str, Transformer] = field(default_factory=dict)
+    models: list[Transformer] = field(default_factory=list)
     demo_noise: bool = False
+    too_long: int = 0  # the tokens of the longest prompt that is past a model's training length
+    longest_text: int = 0  # that model's longest document
+
+    @property
+    def trained_k(self) -> int | None:
+        """A document is <bos>, 4 tokens for each demonstration and for the query, and <eos>."""
+        return (self.longest_text - 2) // 4 - 1 if self.too_long else None
 
 
 @dataclass(eq=False)
@@ -78,12 +96,17 @@ class Lab:
     device: str = "cpu"
     demo_noise: float = 0
     models_from: Lab | None = None  # in a sweep: the lab whose models are used
+    shipped: bool = False
+    lang: str = "en"
+    memory: Memory | None = field(default=None, repr=False)  # in a sweep: the models' answers
 
     def __post_init__(self) -> None:
         require(self.trials >= 1, f"trials is {self.trials}; use 1 or more")
         require(0 <= self.demo_noise <= 1, f"--demo-noise is {self.demo_noise}; use 0 to 1")
-        self.loaded: dict[Recipe, Transformer] = {}
-        self.stamps: dict[Recipe, str] = {}  # what each was loaded for
+        require(self.lang in LANGUAGES, f"lang is {self.lang!r}; use en or zh")
+        trains = self.retrain or self.train_seed is not None
+        require(not (self.shipped and trains), "--shipped asks for no training; use it alone")
+        self.loaded: list[tuple[object, Recipe, Transformer]] = []
         self.used = Usage()
         self.reseed("")
 
@@ -93,36 +116,40 @@ class Lab:
         self.noise_rng = Random(f"noise {name} {self.seed}")  # so that noise changes no noun
 
     def model(self, recipe: Recipe) -> Transformer:
-        model = (self.models_from or self).current(recipe)
-        self.used.models[recipe.name] = model
+        """Loaded once, and again after a change to the recipe, the lab or icl_world's code."""
+        lab = self.models_from or self
+        start = lab.model(recipe.start) if recipe.start else None
+        wanted = lab.state(recipe, start)
+        model = next((model for state, _, model in lab.loaded if state == wanted), None)
+        if model is None:
+            model = lab.load(recipe, start)
+            state = lab.state(recipe, start)  # again, because training may fill a list of losses
+            lab.loaded.append((state, recipe, model))  # holding the recipe keeps its ids taken
+        if model not in self.used.models:
+            self.used.models.append(model)
         return model
 
-    def current(self, recipe: Recipe) -> Transformer:
-        """The model is loaded once, and again after a change to the code or the lab."""
-        if self.stamps.get(recipe) != self.stamp(recipe):
-            self.stamps = {r: old for r, old in self.stamps.items() if old == self.stamp(r)}
-            self.loaded[recipe] = self.load(recipe)
-            # All are stamped again, because training may change a global, such as a list of losses.
-            self.stamps = {r: self.stamp(r) for r in [*self.stamps, recipe]}
-        return self.loaded[recipe]
+    def state(self, recipe: Recipe, start: Transformer | None) -> object:
+        choices = self.world, self.train_seed, self.retrain, self.shipped
+        return identity(recipe), start, choices, icl_world.patched(MAKING_MODELS)
 
-    def stamp(self, recipe: Recipe) -> str:
-        return digest([training_code(recipe), describe(self.world), self.train_seed, self.retrain])
-
-    def load(self, recipe: Recipe, use_cache: bool = True) -> Transformer:
+    def load(
+        self, recipe: Recipe, start: Transformer | None, use_cache: bool = True
+    ) -> Transformer:
         return trained_model(
             recipe,
             self.world,
             seed=self.train_seed,
             retrain=self.retrain,
+            shipped=self.shipped,
             use_cache=use_cache,
-            start=self.model(recipe.start) if recipe.start else None,
+            start=start,
             trainer=partial(train_with_history, device=self.device),
         )
 
     @property
     def bayes(self) -> Bayes:
-        return bayes_for(self.world, describe(Bayes))
+        return bayes_for(self.world, repr(icl_world.patched(MAKING_BAYES)))
 
     @property
     def predictors(self) -> dict[str, Predictor]:
@@ -153,6 +180,24 @@ class Lab:
         longest = {task: self.questions(task, max(shots)) for task in tasks}
         return {(task, k): with_shots(k, longest[task]) for task in longest for k in shots}
 
+    def probabilities(
+        self, predictor: Predictor, prompts: Sequence[Tokens], words: Tokens = ()
+    ) -> np.ndarray:
+        """P(word | prompt), (prompt, word): what predict says, but sooner."""
+        if isinstance(predictor, Transformer):
+            tokens = max(map(len, prompts), default=0)
+            longest_text = predictor.origin.get("longest_text", tokens + 1)
+            if tokens >= max(longest_text, self.used.too_long):
+                self.used.too_long = tokens
+                self.used.longest_text = longest_text
+        return probabilities(fast(predictor, self.memory), prompts, words or predictor.vocabulary)
+
+    def answers(
+        self, predictor: Predictor, prompts: Sequence[Tokens], among: Tokens = ()
+    ) -> list[str | None]:
+        words = among or predictor.vocabulary
+        return likeliest(words, self.probabilities(predictor, prompts, words))
+
     def score(
         self,
         cells: Cells,
@@ -161,14 +206,14 @@ class Lab:
         **metrics: Metric,
     ) -> Results:
         """The share of each cell's answers that meet each metric. All get the same questions."""
-        predictors = {name: fast(each) for name, each in (predictors or self.predictors).items()}
+        predictors = predictors or self.predictors
         given: dict[tuple[str, Key], list[str | None]] = defaultdict(list)
         for first in range(0, max(map(len, cells.values())), QUESTIONS_AT_ONCE):
             part = slice(first, first + QUESTIONS_AT_ONCE)
             keys = [key for key in cells for _ in cells[key][part]]
             prompts = [question.prompt for key in cells for question in cells[key][part]]
             for name, predictor in predictors.items():
-                for key, answer in zip(keys, answers(predictor, prompts, among), strict=True):
+                for key, answer in zip(keys, self.answers(predictor, prompts, among), strict=True):
                     given[name, key].append(answer)
         results = Results()
         for (name, key), words in given.items():

@@ -43,6 +43,12 @@ class Results:
     def of(self, predictor: str, metric: str = "accuracy") -> dict[Key, Estimate]:
         return {key: e for (key, *whose), e in self.cells.items() if whose == [predictor, metric]}
 
+    def in_column(self, name: Any) -> "Results":
+        """The same numbers, with `name` before each key."""
+        cells = {((name, *as_tuple(key)), p, m): e for (key, p, m), e in self.cells.items()}
+        baselines = {(name, *as_tuple(key)): each for key, each in self.baselines.items()}
+        return Results(cells, self.notes, baselines)
+
     def __add__(self, other: "Results") -> "Results":
         return Results(
             self.cells | other.cells, self.notes + other.notes, self.baselines | other.baselines

@@ -12,17 +12,19 @@ from typing import Any
 from urllib.parse import quote
 
 from icl_lab import flags
+from icl_lab.display.layout import Record, print_records
+from icl_lab.display.report import Report
+from icl_lab.display.sentences import say
 from icl_lab.lab import Lab
-from icl_lab.output import Record, notice, print_records
-from icl_lab.report import Report
 from icl_lab.sweeps import sweep
 from icl_lab.tables import Table
-from icl_world import InputError, require
+from icl_world import InputError, notice, require
 
 
 def main(script: Mapping[str, Any], exercise: bool = False) -> None:
     """Prints the tables among a script's globals. An exercise first poses its question."""
-    if "get_ipython" in script:  # pasted into a notebook, where the arguments are the kernel's
+    is_run_as_file = script.get("__file__") == sys.argv[0]  # as with %run -i
+    if "get_ipython" in script and not is_run_as_file:  # in a cell, the arguments are the kernel's
         from IPython.display import display
 
         lab = Lab()
@@ -54,6 +56,10 @@ def print_tables(chosen: argparse.Namespace) -> None:
     lab = flags.lab_from(chosen)
     tables = flags.chosen_tables(chosen, chosen.tables)
     flags.check_plot_folder(chosen.plot)
+    if lab.lang == "zh":
+        for stream in sys.stdout, sys.stderr:  # a pipe on English Windows has no Chinese
+            if isinstance(stream, io.TextIOWrapper) and not "中".encode(stream.encoding, "ignore"):
+                stream.reconfigure(encoding="utf-8")
     reports: Iterable[Report] = (table(lab) for table in tables)
     if chosen.sweep:
         require(len(chosen.sweep) == 1, "--sweep is given twice; sweep one thing in a run")
@@ -77,12 +83,11 @@ def print_reports(
             print(report.page(format, all_claims, known=said), end="\n\n", flush=True)
         else:
             records += report.records()
-            models = [f"Model {model}" for model in report.models]
-            notes = [f"{report.name}: {note}" for note in report.data.results.notes]
+            models = [say("Model {}", model) for model in report.models]
+            notes = [say("{}: {}", report.name, note) for note in report.data.results.notes]
             asides = [*models, *notes, *asides]
-        for line in asides:
-            if line not in said:
-                notice(line)
+        for line in report.in_language([line for line in asides if line not in said]):
+            notice(line)
         said |= {*report.models, *asides}
         if plot_folder and report.can_be_drawn:
             path = plot_folder / f"{report.name}.{plot_format}"

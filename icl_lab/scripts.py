@@ -12,7 +12,11 @@ from icl_lab.tables import Table
 
 # The scripts lie beside icl_world's file, in a clone and in an installed wheel alike.
 SCRIPTS = {
-    path.name[:2]: path for path in sorted(Path(icl_world.__file__).parent.glob("0[1-5]_*.py"))
+    "01": "01_bayes_vs_models",
+    "02": "02_demonstrations",
+    "03": "03_order_majority_calibration",
+    "04": "04_flip_symbol_alignment",
+    "05": "05_chain_of_thought",
 }
 
 
@@ -21,7 +25,8 @@ def script(number: str) -> ModuleType:
     """script("05").LOCAL"""
     if number not in SCRIPTS:
         raise icl_world.unknown("script", number, SCRIPTS)
-    spec = importlib.util.spec_from_file_location(SCRIPTS[number].stem, SCRIPTS[number])
+    path = Path(icl_world.__file__).with_name(f"{SCRIPTS[number]}.py")
+    spec = importlib.util.spec_from_file_location(path.stem, path)
     assert spec is not None and spec.loader is not None
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)

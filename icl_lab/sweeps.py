@@ -2,17 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
+from icl_lab.batching import Memory
+from icl_lab.display.layout import Record
+from icl_lab.display.report import Report
+from icl_lab.display.sentences import joined, say
+from icl_lab.display.views import Figure, View
 from icl_lab.flags import task_called
 from icl_lab.lab import Lab
-from icl_lab.output import Record, notice
-from icl_lab.report import Report
 from icl_lab.results import Key, Results, as_tuple
 from icl_lab.tables import Table
-from icl_lab.views import Figure, View
-from icl_world import InputError, Recipe, Transformer, require, train, unknown
+from icl_world import InputError, notice, require, unknown
 
 MAX_VALUES = 50
 
@@ -38,12 +41,16 @@ def sweep(tables: Sequence[Table], lab: Lab, name: str, *values: str | float) ->
         raise InputError(f"write --sweep like: --sweep {name} 0 0.1 0.5") from None
     require(2 <= len(numbers) <= MAX_VALUES, f"give --sweep a name and 2 to {MAX_VALUES} values")
     labs = {at: varied(lab, name, at) for at in numbers}
-    if lab.retrain:
-        worlds = 1 if name == "demo_noise" else len(labs)
-        count = models_needed(tables, lab)
-        notice(f"This trains {worlds * count} models, {count} a world, less any that are cached.")
+    if lab.retrain and name != "demo_noise":
+        notice(f"This trains the models for each of {len(labs)} worlds, less any that are cached.")
     for table in tables:
-        yield combined(name, {at: table(each) for at, each in labs.items()})
+        reports: dict[float, Report] = {}
+        first_answers: Memory = {}
+        for at, each in labs.items():
+            each.memory = dict(first_answers) if reports else first_answers
+            reports[at] = table(each)
+            each.memory = None
+        yield combined(name, reports)
 
 
 def varied(lab: Lab, name: str, at: float) -> Lab:
@@ -51,23 +58,6 @@ def varied(lab: Lab, name: str, at: float) -> Lab:
         return replace(lab, demo_noise=at, models_from=lab)
     world = replace(lab.world, noise=at) if name == "noise" else lab.world.with_priors(**{name: at})
     return replace(lab, world=world, models_from=None if lab.retrain else lab)
-
-
-def models_needed(tables: Sequence[Table], lab: Lab) -> int:
-    """Found by asking one question a cell, of untrained models."""
-
-    class Untrained(Lab):
-        def load(self, recipe: Recipe, use_cache: bool = True) -> Transformer:
-            if recipe.start:
-                self.model(recipe.start)
-            model = train(replace(recipe, steps=0, corpus_size=2, start=None), self.world)
-            model.origin["history"] = []
-            return model
-
-    untrained = Untrained(lab.world, trials=1)
-    for table in tables:
-        table(untrained)
-    return len(untrained.loaded)
 
 
 def moving_cells(runs: Sequence[Results]) -> set[tuple[Key, str]]:
@@ -100,19 +90,14 @@ def combined(name: str, reports: dict[float, Report]) -> Sweep:
         records += [record | {"sweep": name, "at": at} for record in report.records()]
 
     what = name if name in ("noise", "demo_noise") else "prior"
-    swept = name if what == name else f"the prior of {name}"
-    moved = f"Only the cells that depend on {swept} are shown."
-    view = View(results, rows=first.data.keys, columns=what)
-    return Sweep(
-        name=first.name,
-        title=first.title,
-        figure_title=first.figure_title,
-        caption=f"{first.caption} {moved if moving else f'No cell depends on {swept}.'}",
-        counts=first.counts,
-        data=view,
-        views=[view],
-        drawing=Figure(x=what, x_label=swept),
-        models=first.models,
-        notices=list(dict.fromkeys(line for each in reports.values() for line in each.notices)),
-        every_record=records,
-    )
+    swept = name if what == name else say("the prior of {}", name)
+    moved = say("Only the cells that depend on {} are shown.", swept)
+    unmoved = say("No cell depends on {}.", swept)
+    changes: dict[str, Any] = {
+        "caption": joined([first.caption, moved if moving else unmoved]),
+        "data": View(results, first.data.keys, what, names=first.data.names),
+        "drawings": [Figure(x=what, x_label=swept)],
+        "claims": [],
+        "notices": list(dict.fromkeys(line for each in reports.values() for line in each.notices)),
+    }
+    return Sweep(**vars(first) | changes, every_record=records)

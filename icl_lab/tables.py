@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import inspect
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from icl_lab import remarks
-from icl_lab.claims import claims_about
+from icl_lab.claims.checks import Claims, Sheet
+from icl_lab.display import remarks
+from icl_lab.display.report import Report
+from icl_lab.display.sentences import say
+from icl_lab.display.views import Figure, Part, View
 from icl_lab.lab import Lab, Usage
-from icl_lab.report import Report
 from icl_lab.results import Results, as_tuple
-from icl_lab.views import Figure, View
 from icl_world import require
 
-Arrangement = Callable[[Results], Sequence[View]]
 USUAL_FIGURE = Figure()
 
 
@@ -25,11 +25,11 @@ class Table:
     experiment: Callable[[Any], Results]
     section: str
     code: str
-    rows: tuple[str, ...]
-    columns: str
     counts: str
-    figure: Figure | None
-    arrange: Arrangement | None
+    lessons: Callable[[Sheet], Claims] | None
+    view: View  # with no results yet
+    figures: tuple[Figure, ...]
+    joined_keys: tuple[str, ...]
 
     @property
     def name(self) -> str:
@@ -44,45 +44,52 @@ class Table:
         results = report.data.results
         keys = report.data.keys
         for key, _, _ in results.cells:
+            fits = len(as_tuple(key)) in (0, len(keys)) or self.view.parts
             problem = f"{self.name} has the key {key!r}, but its columns and rows are {keys}"
-            require(len(as_tuple(key)) in (0, len(keys)), f"{problem}; make them match")
+            require(fits, f"{problem}; make them match")
         results.notes += remarks.about_table(lab)
+        uses_trials = any(estimate.n == lab.trials for estimate in results.cells.values())
+        if uses_trials and self.counts.startswith("questions") and lab.trials < Lab.trials:
+            results.notes.append(say("So few questions give rough numbers. Raise --trials."))
         return replace(
             report,
-            claims=claims_about(self.section, self.name, keys, results),
-            models=[remarks.about_model(model) for model in lab.used.models.values()],
+            claims=list(self.lessons(Sheet(results, keys))) if self.lessons else [],
+            models=[remarks.about_model(model) for model in lab.used.models],
             notices=remarks.about_training(lab),
-            few_trials=lab.trials < Lab.trials,
-            edited_world=not remarks.is_the_lectures(lab.world),
+            trained_k=lab.used.trained_k,
+            lang=lab.lang,
         )
 
     def report(self, results: Results) -> Report:
         require(isinstance(results, Results), f"{self.name} must return Results, as lab.score does")
-        data = View(results + Results(), self.rows, self.columns)  # a copy, for more notes
         for name in "predictor", "metric":
-            require(name not in data.keys, f"{self.name} has a key called {name!r}; rename it")
-        question, _, caption = self.docstring().partition("\n")
+            require(name not in self.view.keys, f"{self.name} has a key called {name!r}; rename it")
+        first_line, _, rest = (inspect.getdoc(self.experiment) or "").partition("\n")
+        question = self.filled(first_line)
         return Report(
             name=self.name,
-            title=f"{self.place()}{self.name}: {question}",
+            title=say("{}{}: {}", self.place(), self.name, question),
             figure_title=f"{question} (notes {self.section})" if self.section else question,
-            caption=" ".join(caption.split()),
+            caption=self.filled(rest),
             counts=self.counts,
-            data=data,
-            views=self.arrange(results) if self.arrange else [data],
-            drawing=self.figure,
+            data=replace(self.view, results=results + Results()),  # a copy, for more notes
+            drawings=self.figures,
+            joined_keys=self.joined_keys,
         )
 
-    def docstring(self) -> str:
-        """With today's value of the script's K in place of {K}."""
-        names = self.experiment.__globals__
-        text = inspect.getdoc(self.experiment) or ""
-        return re.sub(r"\{(\w+)\}", lambda found: str(names.get(found[1], found[0])), text)
+    def filled(self, docstring: str) -> str:
+        """With today's value of the script's K in place of {K}. Any other brace stays text."""
+        text = " ".join(docstring.split()).replace("{", "{{").replace("}", "}}")
+        known = self.experiment.__globals__
+        names = [name for name in re.findall(r"\{(\w+)\}", text) if name in known]
+        for name in names:
+            text = text.replace("{{" + name + "}}", "{}")
+        return say(text, *(known[name] for name in names))
 
     def place(self) -> str:
         if self.code:
-            return f"Notes {self.section} (代码 {self.code}), "
-        return f"Notes {self.section} (an extra table), " if self.section else ""
+            return say("Notes {} (代码 {}), ", self.section, self.code)
+        return say("Notes {} (an extra table), ", self.section) if self.section else ""
 
 
 def table(
@@ -92,17 +99,23 @@ def table(
     rows: str | tuple[str, ...],
     columns: str = "metric",
     counts: str = "questions",
-    figure: Figure | None = USUAL_FIGURE,
-    arrange: Arrangement | None = None,
+    lessons: Callable[[Sheet], Claims] | None = None,
+    figure: Figure | tuple[Figure, ...] | None = USUAL_FIGURE,
+    parts: Sequence[Part] = (),
+    names: Mapping[Any, str] | None = None,
+    joined_keys: tuple[str, ...] = (),
 ) -> Callable[[Callable[[Any], Results]], Table]:
     """The function's name is the table's, and its results have the keys (column, *rows).
 
     Its docstring is a question and then a caption, in which {K} stands for the script's K.
     `code` is how the notes refer to the table, such as "01 §2". `counts` is what a cell's n counts.
-    `arrange` picks and arranges the results for the page and the figure; the records keep all.
+    `lessons` reads the results and yields what is printed below them. `parts` and `names` choose
+    what the page shows, and in which words; the records keep all, with `joined_keys` as one key.
     """
+    view = View(Results(), as_tuple(rows), columns, parts, names or {})
+    figures = as_tuple(figure) if figure else ()
 
     def decorate(experiment: Callable[[Any], Results]) -> Table:
-        return Table(experiment, section, code, as_tuple(rows), columns, counts, figure, arrange)
+        return Table(experiment, section, code, counts, lessons, view, figures, joined_keys)
 
     return decorate

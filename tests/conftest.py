@@ -54,6 +54,7 @@ class Clone:
 
     def __init__(self, folder, world):
         self.root, self.cache = folder / "clone", folder / "cache"
+        self.console = "cp1252", "cp1252"  # what the program is told, and how we read it
         self.root.mkdir()
         for name in "icl_lab", "checkpoints", "exercises":
             shutil.copytree(ROOT / name, self.root / name)
@@ -78,7 +79,7 @@ class Clone:
         """`program` is a pattern for a file, such as 01*, or else a command of icl-world."""
         files = list(self.root.glob(program)) if "*" in program else []
         launch = files or ["-m", "icl_lab", program]
-        environment = {"ICL_WORLD_CACHE": str(self.cache), "PYTHONIOENCODING": "cp1252"}
+        environment = {"ICL_WORLD_CACHE": str(self.cache), "PYTHONIOENCODING": self.console[0]}
         if not files or files[0].parent != self.root:  # the five scripts need no install
             environment["PYTHONPATH"] = str(self.root)
         return subprocess.Popen(
@@ -88,7 +89,7 @@ class Clone:
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            encoding="cp1252",
+            encoding=self.console[1],
         )
 
     def run(self, program, *arguments, status=0):

@@ -67,7 +67,7 @@ def test_a_clash_is_named_and_the_models_still_answer(command):
     ("prompt", "says"),
     [
         ("hen : yes ; " * 24 + "dog", "longer than any prompt in training"),
-        ("hen : yes , dog :", "No document has these marks"),
+        ("hen : yes , dog :", "No format has the marks ':' and ','"),
         ("hen : yes ; <null> :", "not a noun"),
         ("hen : yes ;", "no query"),
         ("hen:A; fig:B; leek:C; lily:D; dog:E; cow", "'dog : E' together"),
@@ -128,3 +128,12 @@ def test_plot_draws_the_attention(command, tmp_path):
     pytest.importorskip("matplotlib")
     command("ask", CLEAN, "--plot", tmp_path)
     assert (tmp_path / "attention.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_an_aligned_model_stands_beside_the_ideal_learner(command, records):
+    arguments = "ask", "pear : fair ; cow :", "--model", "aligned_weak"
+    answer = records(*arguments)
+    policy = answer["posterior"]["policy"]
+    assert policy > 0.9
+    assert answer["predictions"]["bayes"]["<null>"] == pytest.approx(0.9 * policy)
+    assert "ideal learner" in command(*arguments)[1]

@@ -193,4 +193,8 @@ def test_the_tables_are_a_cache_of_the_likelihood_also_after_an_edit(world, monk
             ]
             for y in bayes.labels
         ]
-        assert bayes.likelihoods(x).tolist() == expected
+        assert bayes.likelihoods[x].tolist() == expected
+
+
+def test_the_evidence_by_hand(bayes):
+    assert bayes.evidence([("carrot", "no")]) == pytest.approx(0.108 + 0.108 + 0.002)

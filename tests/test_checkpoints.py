@@ -1,11 +1,12 @@
-import importlib
 import json
 import os
+import random
 import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import wraps
 from pathlib import Path
 
 import numpy as np
@@ -14,9 +15,9 @@ import torch
 
 import icl_world
 from icl_lab import Lab
-from icl_lab.remarks import about_training
+from icl_lab.display.remarks import about_training
 from icl_lab.scripts import all_recipes
-from icl_world import LARGE, SMALL, InputError, Recipe, Shape, World, load, save, training_code
+from icl_world import LARGE, SMALL, InputError, Recipe, Shape, Transformer, World, load, save
 
 TINY = Recipe("tiny", Shape(8, 1), steps=2, corpus_size=20)
 TRAINED = []
@@ -92,7 +93,7 @@ def test_an_edit_in_a_running_session_trains_and_undoing_it_finds_the_old(
             return super().documents(world, rng)[:kept]
 
     weights = []
-    for kept in 20, 5, 20:  # noqa: B007
+    for kept in 19, 5, 19:  # noqa: B007
         weights.append(trained_model(Mine(**vars(TINY)), world, retrain=retrain).embedding.weight)
     assert len(trainings) == 2
     assert torch.equal(weights[0], weights[2])
@@ -133,11 +134,11 @@ for recipe in all_recipes():
     ],
     ids=["scalar", "avx2", "sse"],
 )
-def test_all_eight_shipped_models_load_on_any_code_path(clone, code_path):
+def test_all_shipped_models_load_on_any_code_path(clone, code_path):
     environment = os.environ | code_path | {"ICL_WORLD_CACHE": str(clone.cache)}
     command = [sys.executable, "-c", NOTHING_TRAINS]
     run = subprocess.run(command, cwd=clone.root, env=environment, capture_output=True, text=True)
-    assert run.stdout.split() == ["Shortcut"] * 8, run.stderr
+    assert run.stdout.split() == ["Shortcut"] * 9, run.stderr
     assert not clone.cache.exists()
 
 
@@ -165,12 +166,12 @@ def would_train(clone, name):
     [
         ("cot_local", "05*", '("cot", self.chains,', '("cot", 0,'),
         ("cot_local", "05*", "(category)[::2]", "(category)[1::2]"),
-        ("aligned_medium", "04*", '["plant", "animal"] *', '["animal", "animal"] *'),
-        ("aligned_weak", "04*", "(self.most_shots + 1)", "(self.most_shots + 2)"),
+        ("aligned_narrow", "04*", '["plant", "animal"] *', '["animal", "animal"] *'),
+        ("aligned_weak", "04*", "SHOP_REFUSES = 0.9", "SHOP_REFUSES = 0.8"),
         ("aligned_weak", "icl_world.py", "layers=4, heads=4", "layers=4, heads=2"),
-        ("cot_local", "05*", "model.losses(ids).mean()", "model.losses(ids).sum()"),
+        ("cot_local", "05*", "even_loss=True", "even_loss=False"),
         ("small", "icl_world.py", "(x, separator, y, end)", "(x, end, y, separator)"),
-        ("small", "icl_world.py", "0.005 * nouns", "0.006 * nouns"),
+        ("small", "icl_world.py", "0.002 * nouns", "0.006 * nouns"),
         ("small", "icl_world.py", "range(2, 25)  #", "range(2, 25, 11)  #"),
         ("small", "icl_world.py", '("red", "yellow",', '("yellow", "red",'),
         ("small", "icl_world.py", "final_norm = nn.LayerNorm", "final_norm = nn.RMSNorm"),
@@ -198,6 +199,9 @@ def test_comments_docstrings_tables_bayes_and_predict_retrain_nothing(clone):
     clone.replace("# 1.25 is 1 / 0.8,", "\n        # Another comment:")
     clone.replace('"""The factor on the learning rates:', '"""Another docstring:')
     clone.replace("steps_done: int", "steps_done: float")
+    clone.replace("did you mean", "perhaps")
+    clone.replace("diverged; lower its rates", "blew up")
+    clone.replace("import math\n", "import math, time\n")
     clone.replace("return 1 - noise", "return 0.5")
     clone.replace("batches(prompts, tokens=1024)", "batches(prompts, tokens=99)")
     clone.replace("SHOTS = (0, 1, 2, 3,", "SHOTS = (0,", "04*")
@@ -205,60 +209,171 @@ def test_comments_docstrings_tables_bayes_and_predict_retrain_nothing(clone):
     assert not would_train(clone, "aligned_weak")  # nor large, from which it starts
 
 
-MINE = """
-import torch
-import helper
-from icl_world import Recipe, Shape
+def test_a_print_names_the_edit_and_the_ways_out_and_shipped_is_one(clone):
+    clone.replace(
+        "        length = ids.shape[1]\n", "        length = ids.shape[1]\n        print(end='')\n"
+    )
+    process = clone.start("02*")
+    message = process.stderr.readline()
+    process.kill()
+    process.communicate()
+    assert "a change to Transformer.forward; undo it, add --shipped" in message
+    out, err = clone.run("03*", "--shipped", "--trials", "2", "--only", "majority,calibration")
+    assert out.count("With --shipped") == 2
+    assert "training" not in err
 
-FACTOR = 2
+
+def test_shipped_refuses_other_words_and_training(world, shipped):
+    with pytest.raises(InputError, match="other words"):
+        Lab(replace(world, catalogue=world.catalogue.replace("goat", "yak")), shipped=True).model(
+            TINY
+        )
+    with pytest.raises(InputError, match="use it alone"):
+        Lab(world, shipped=True, retrain=True)
+
 
 class Mine(Recipe):
+    def __init__(self, noun_weight, **fields):
+        super().__init__(**vars(TINY) | fields)
+        self.noun_weight = noun_weight
+
     def loss(self, model, ids):
-        "A docstring."
-        return FACTOR * helper.scaled(super().loss(model, ids)) + 0.5
+        return super().loss(model, ids) + self.noun_weight * model.losses(ids)[:, 0::4].mean()
 
-RECIPE = Mine("mine", Shape(8, 1), steps=2, corpus_size=20)
+
+def differ(model, other):
+    return not torch.equal(model.embedding.weight, other.embedding.weight)
+
+
+def test_a_recipe_with_its_own_code_is_kept_only_by_its_lab(world, shipped, tmp_path, capsys):
+    cached = set((tmp_path / "cache").iterdir())
+    capsys.readouterr()
+    lab = Lab(world)
+    first = lab.model(Mine(0))
+    assert lab.model(Mine(0)) is first
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "without the cache, because we cannot read its loss" in line
+    assert differ(lab.model(Mine(9)), first)
+    assert Lab(world).model(Mine(0)) is not first
+    assert set((tmp_path / "cache").iterdir()) == cached
+    assert len(lab.used.models) == 2  # though both have one name
+
+
+def test_a_version_opts_in_to_the_cache(world, trainings):
+    class Versioned(Mine):
+        version = "3"
+
+    counts = []
+    for recipe in Mine(0, version="1"), Mine(5, version="1"), Mine(0, version="2"), Versioned(0):
+        trained_model(recipe, world)
+        trained_model(recipe, world)
+        counts.append(len(trainings))
+    assert counts == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("name", ["Recipe.schedule", "Soap.step", "rotated", "Block.__call__"])
+def test_a_patched_module_never_meets_the_cache(world, shipped, trainings, monkeypatch, name):
+    """Not even if the patch is dressed as the original."""
+    owner, _, member = f"icl_world.{name}".rpartition(".")
+    original = getattr(eval(owner), member)
+    with monkeypatch.context() as patch:
+        patch.setattr(eval(owner), member, wraps(original)(lambda *given: original(*given)), False)
+        for _ in range(2):
+            trained_model(replace(TINY, version="1"), world)
+        assert len(trainings) == 2
+    trained_model(TINY, world)
+    assert len(trainings) == 2
+
+
+TRAINS_TWO = """
+import icl_world
+{}
+for name in "a", "b":
+    recipe = icl_world.Recipe(name, icl_world.Shape(8, 1), 2, 20)
+    icl_world.trained_model(recipe, icl_world.World())
 """
-HELPER = "def scaled(loss, by=3):\n    return by * loss\n"
 
 
-@pytest.fixture
-def users_files(tmp_path, monkeypatch):
-    """Saves mine.py and helper.py, and imports them anew."""
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+def test_a_log_is_no_patch_but_a_setting_changed_in_place_and_a_helper_are(clone):
+    def messages(first_line=""):
+        (clone.root / "two.py").write_text(TRAINS_TWO.format(first_line))
+        return clone.run("two.p*")[1]
 
-    def imported(mine=MINE, helper=HELPER):
-        for name, source in ("helper", helper), ("mine", mine):
-            (tmp_path / f"{name}.py").write_text(source)
-            sys.modules.pop(name, None)
-        importlib.invalidate_caches()
-        return importlib.import_module("mine").RECIPE
-
-    yield imported
-    for name in "mine", "helper":
-        del sys.modules[name]
+    clone.edit("LOSSES = []\nCLIP = {'norm': 1.0}")
+    clone.replace("max_norm=1.0)", "max_norm=CLIP['norm'])\n            LOSSES.append(loss.item())")
+    assert [messages().count("training") for _ in range(2)] == [2, 0]
+    assert messages("icl_world.CLIP['norm'] = 2").count("because CLIP") == 2
+    (clone.root / "helper.py").write_text("CLIP = {'norm': 1.0}")
+    clone.replace("CLIP = {'norm': 1.0}", "from helper import CLIP")
+    assert messages().count("we cannot read its helper") == 2
 
 
-def test_an_edit_in_a_users_file_or_its_helper_counts_and_a_comment_does_not(users_files):
-    original = training_code(users_files())
-    edited = [
-        training_code(users_files(MINE.replace("FACTOR = 2", "FACTOR = 3"))),
-        training_code(users_files(MINE.replace("+ 0.5", "+ 0.25"))),
-        training_code(users_files(MINE.replace("    def", "    @torch.no_grad()\n    def"))),
-        training_code(users_files(helper=HELPER.replace("by=3", "by=44"))),
-        training_code(users_files(helper=HELPER.replace("by * loss", "by + loss + 1"))),
-    ]
-    assert len({original, *edited}) == 6
-    reworded = "# a comment\n" + MINE.replace("A docstring", "Other words")
-    assert training_code(users_files(reworded)) == original
+def test_weights_of_a_world_edited_in_place_are_not_cached_as_the_old_worlds(
+    world, trainings, monkeypatch
+):
+    recipe = replace(TINY, corpus_size=200, steps=5)
+    with monkeypatch.context() as patch:
+        trained_model(replace(recipe, name="first"), world)
+        patch.setitem(icl_world.ADJECTIVES, "animal", "ripe")
+        patch.setitem(icl_world.ADJECTIVES, "fruit", "lively")
+        trained_model(replace(recipe, name="second"), world)
+        trained_model(recipe, replace(world), retrain=True)
+    assert not differ(trained_model(recipe, replace(world)), icl_world.train(recipe, world))
+    assert len(trainings) == 4
 
 
-def test_a_helper_that_is_imported_inside_a_function_counts(users_files):
-    late = MINE.replace("import helper\n", "").replace('"A docstring."', "import helper")
-    original = training_code(users_files(late))
-    assert training_code(users_files(late)) == original
-    assert training_code(users_files(late, HELPER.replace("by=3", "by=44"))) != original
+def test_documents_that_ignore_rng_are_named(world, trainings, capsys):
+    class Careless(Recipe):
+        def documents(self, world, rng):
+            return super().documents(world, random.Random())
+
+    trained_model(Careless(**vars(TINY)), world)
+    assert "draw them with rng" in capsys.readouterr().err
+    assert not icl_world.cache_folder().exists()
+
+
+@pytest.mark.parametrize("kind", ["torch's random", "complex buffer", "python's random"])
+def test_a_loaded_model_predicts_what_the_trained_one_did(world, trainings, capsys, kind):
+    class Coded(Transformer):
+        def __init__(self, vocabulary, shape):
+            super().__init__(vocabulary, shape)
+            if kind == "complex buffer":
+                self.register_buffer("codes", torch.randn(99, 8, dtype=torch.cfloat))
+            else:
+                self.codes = 1j * torch.randn(99, 8) * (1 if "torch" in kind else random.random())
+
+        def position_code(self, positions):
+            return self.codes[positions].imag
+
+    class Own(Recipe):
+        def architecture(self):
+            return Coded
+
+    first, second = (trained_model(Own(**vars(TINY) | {"version": "1"}), world) for _ in range(2))
+    if kind == "python's random":
+        assert "not cached" in capsys.readouterr().err
+        assert len(trainings) == 2
+    else:
+        prompts = [("<bos>", "hen", ":")]
+        assert (first.predict(prompts) == second.predict(prompts)).all()
+        assert len(trainings) == 1
+
+
+def test_a_shape_with_one_more_field(world, trainings):
+    @dataclass(frozen=True)
+    class Wider(Shape):
+        dropout: float = 0
+
+    for _ in range(2):
+        assert trained_model(replace(TINY, shape=Wider(8, 1, dropout=0.5)), world).shape.dropout
+    assert len(trainings) == 1
+    with pytest.raises(InputError, match="shape="):
+        load(*icl_world.cache_folder().iterdir())
+
+
+def test_a_failed_save_names_its_file(shipped):
+    with pytest.raises(OSError, match=r"cannot save .*mine\.npz"):
+        save(load(shipped), shipped / "mine.npz")
 
 
 def test_a_world_that_writes_other_documents_is_trained(world, shipped, trainings):
@@ -270,31 +385,24 @@ def test_a_world_that_writes_other_documents_is_trained(world, shipped, training
     assert trainings == ["tiny"]
 
 
-def test_a_file_saved_after_its_import_poisons_no_cache(users_files, tmp_path):
-    running = users_files(MINE.replace("+ 0.5", "+ 0.125"))
-    saved = MINE.replace("+ 0.5", "+ 0.0625")
-    (tmp_path / "mine.py").write_text(saved)
-    assert training_code(running) != training_code(users_files(saved))
+def test_a_file_saved_after_its_import_poisons_no_cache_and_is_pointed_out(clone):
+    (clone.root / "session.py").write_text(
+        "import icl_world, pathlib\n"
+        "path = pathlib.Path(icl_world.__file__)\n"
+        "path.write_bytes(path.read_bytes().replace(b'max_norm=1.0', b'max_norm=0.125'))\n"
+        + TRAINS_TWO.format("from icl_lab.scripts import script; print(script('01').posterior())")
+    )
+    assert "restart the kernel" in clone.run("session.p*")[0]
+    out, err = clone.run("session.p*")
+    assert err.count("training into") == 2
+    assert "restart the kernel" not in out
 
 
-def test_code_without_a_source_file_is_told_apart_by_what_it_runs(users_files):
-    def from_text(source):
-        exec(source, names := {"__name__": "typed"})
-        return training_code(names["RECIPE"])
-
-    users_files()
-    assert from_text(MINE) == from_text(MINE) != from_text(MINE.replace("+ 0.5", "- 0.5"))
-
-
-def test_a_loss_that_asks_predict_makes_predict_count(world, monkeypatch):
-    class Asking(Recipe):
-        def loss(self, model, ids):
-            return super().loss(model, ids) * model.predict([("<bos>",)]).max()
-
-    before = training_code(TINY), training_code(Asking(**vars(TINY)))
-    monkeypatch.setattr(icl_world.Transformer, "predict", lambda model, prompts: 1)
-    assert training_code(TINY) == before[0]
-    assert training_code(Asking(**vars(TINY))) != before[1]
+def test_a_loss_that_asks_predict_makes_predict_count(clone):
+    assert "Transformer.predict" not in icl_world.TRAINING_CODE
+    clone.replace("return labels.mean() +", "return model.predict([]).sum() + labels.mean() +")
+    (clone.root / "show.py").write_text("import icl_world; print(icl_world.TRAINING_CODE)")
+    assert "Transformer.predict" in clone.run("show.p*")[0]
 
 
 def test_documents_from_a_file_are_read_each_time(world, trainings, tmp_path):
@@ -326,23 +434,14 @@ def test_a_live_lab_follows_an_edit_but_not_a_log_that_training_writes(
     assert not torch.equal(lab.model(recipe).embedding.weight, first.embedding.weight)
 
 
-def test_the_ordinary_corpus_is_drawn_once_for_all_its_recipes(world, monkeypatch):
-    drawn, join = [], icl_world.digest
-    monkeypatch.setattr(icl_world, "CORPUS_DIGESTS", {})
-    monkeypatch.setattr(icl_world, "digest", lambda value: drawn.append(len(value)) or join(value))
-    for steps in 1, 2, 3:
-        icl_world.fingerprint(replace(TINY, steps=steps), world, 1, None)
-    assert drawn.count(TINY.corpus_size) == 1
+def test_exercise_4_takes_its_version_from_its_text(clone):
+    def version():
+        return clone.run("show.p*")[0]
 
-
-def test_an_edit_to_a_base_class_is_noticed(world, trainings, monkeypatch):
-    from exercises.ex4_why_32_fails import NoPositions, Variant
-
-    recipe = Variant(**vars(TINY), positions="alibi")
-    trained_model(recipe, world)
-    monkeypatch.delattr(NoPositions, "position_code")
-    trained_model(recipe, world)
-    assert len(trainings) == 2
+    (clone.root / "show.py").write_text("from exercises.ex4_why_32_fails import *; print(VERSION)")
+    before = version()
+    clone.replace("randint(129", "randint(64", "exercises/ex4*")
+    assert version() != before
 
 
 def test_the_notice_names_only_the_models_that_saw_another_world(shipped):

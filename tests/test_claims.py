@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 from icl_lab import Lab, Results
-from icl_lab.claims import claims_about
-from icl_lab.claims.checks import Claim, Lesson, reading
-from icl_lab.claims.wording import audit, conclusions
+from icl_lab.claims.checks import Claim, Lesson, Sheet, reading
+from icl_lab.display.report import count_of
 from icl_lab.estimates import UNDEFINED, exact, rate, wilson
 from icl_lab.scripts import all_tables
 
@@ -50,47 +49,40 @@ def test_a_claim_names_the_cell_that_decides_it():
     ]
     assert [Claim("x", checks[:n]).verdict for n in (1, 2, 3)] == [True, None, False]
     sentence = "The notes: both are right (99%). Doesn't hold here: small 10% (cat, k=8)."
-    assert str(Claim("both are right", checks, "99%")) == sentence
+    assert Claim("both are right", checks, "99%").sentence() == sentence
     assert (
         Claim("x", reading("bayes", "kl", UNDEFINED, "").at_least(0)).outcome == "can't be judged"
     )
 
 
-def test_a_lesson_is_judged_as_measured_and_says_why_only_if_it_fails():
-    def lesson(p):
-        return Lesson(3, "large reads", [(cell(1) - cell(p)).at_most(0.05)], "it has 7", "So.")
+def test_a_lesson_is_judged_as_measured_and_changes_only_if_it_holds_as_shipped():
+    def lesson(p, number=3):
+        return Lesson(number, "large reads", [(cell(1) - cell(p)).at_most(0.05)], "it has 7")
 
     assert (lesson(0.95).verdict, lesson(0.94).verdict) == (True, False)
-    assert str(lesson(0.95)) == "Lesson 3. Large reads: it has 7."
-    failure = "Lesson 3 does not hold here. The notes say that large reads. But here it has 7. So."
-    assert str(lesson(0.94)) == failure
+    assert lesson(0.95).sentence() == "Lesson 3. Large reads: it has 7."
+    assert lesson(0.94).sentence().startswith("Lesson 3 changes in your world.")
+    assert lesson(0.94, number=10).sentence().startswith("Lesson 10 does not hold here.")
     assert lesson(0.95).record().items() >= {"lesson": True, "value": True}.items()
 
 
-def test_lessons_are_shown_and_the_notes_figures_are_counted_apart():
+def test_the_notes_figures_are_counted_by_kind():
     claims = [
-        Lesson(1, "it works", [cell(0).at_least(0.9)], "it has 0%"),
-        Claim("exact", cell(1, predictor="bayes").at_least(0.9), ""),
-        Claim("fails", cell(0).at_least(0.9), ""),
-        Claim("close", cell(1, n=3).at_least(0.9), ""),
-        Claim("ours", cell(0).at_least(0.9)),
+        Claim("exact", cell(1, predictor="bayes").at_least(0.9)),
+        Claim("fails", cell(0).at_least(0.9)),
+        Claim("close", cell(1, n=3).at_least(0.9)),
     ]
-    assert conclusions(claims, few_trials=False) == [str(claims[0])]
-    assert "Raise --trials" in conclusions(claims, few_trials=True)[-1]
-    assert "changes in your world" in conclusions(claims, False, edited_world=True)[0]
-    line, sentences = audit(claims)
-    assert line.endswith("1 of 1 about exact Bayes, 0 of 2 about the models.")
-    assert sentences == [str(claim) for claim in claims[1:]]
+    assert count_of(claims).endswith("1 of 1 about exact Bayes, 0 of 2 about the models.")
 
 
 def test_a_ratio_of_a_missing_cell_prints_no_nan():
-    assert "nan" not in str(cell(0.5) / reading("large", "perplexity", UNDEFINED, ""))
+    assert "nan" not in (cell(0.5) / reading("large", "perplexity", UNDEFINED, "")).described
 
 
 @pytest.mark.parametrize("table", all_tables(), ids=lambda table: table.name)
 def test_every_claim_reads_cells_that_exist_and_can_fail(table, shipped_lab):
     def claims(cells):
-        return claims_about(table.section, table.name, report.data.keys, Results(cells))
+        return list(table.lessons(Sheet(Results(cells), report.data.keys)))
 
     def made_up(estimate):
         value = rng.choice([0, 1, rng.random()], p=[0.15, 0.15, 0.7])
@@ -98,14 +90,14 @@ def test_every_claim_reads_cells_that_exist_and_can_fail(table, shipped_lab):
             return exact(10 ** (4 * value - 2))
         return replace(rate(np.arange(400) < 400 * value), n=400)
 
-    report = table(Lab(trials=5, models_from=shipped_lab))
+    report = table(Lab(trials=40, models_from=shipped_lab))
     rng, real = np.random.default_rng(0), report.data.results.cells
     assert claims(real)
     assert "undefined" not in " ".join(
-        str(c.reading) for claim in claims(real) for c in claim.checks
+        c.reading.described for claim in claims(real) for c in claim.checks
     )
     assert "no such cell" not in " ".join(
-        str(c.reading) for claim in claims(real) for c in claim.checks
+        c.reading.described for claim in claims(real) for c in claim.checks
     )
     assert {claim.outcome for claim in claims({})} == {"can't be judged"}
     never_failed = {claim.text for claim in claims(real)}

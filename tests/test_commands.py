@@ -8,12 +8,10 @@ from pathlib import Path
 import pytest
 from conftest import pick
 
-from exercises import inside
 from icl_lab import Lab, batching
 from icl_lab.commands import train
-from icl_lab.run import tables_in
 from icl_lab.scripts import script
-from icl_lab.sweeps import models_needed, sweep
+from icl_lab.sweeps import sweep
 from icl_world import Recipe, Shape, load
 
 TABLES = {
@@ -29,7 +27,6 @@ TABLES = {
 def passes(monkeypatch):
     """Grows by one each time that a model really reads some prompts."""
     made, last_logits = [], batching.last_logits
-    monkeypatch.setattr(batching, "REMEMBERED", {})
     monkeypatch.setattr(
         batching, "last_logits", lambda *given: made.append(1) or last_logits(*given)
     )
@@ -104,7 +101,7 @@ def test_every_table_survives_a_bare_world(clone):
     out, err = clone.run("all", "--trials", "3")
     assert "size_flip has no prior" in out
     assert "nan" not in out.split()
-    assert "PRIORS and NOISE" in err
+    assert "PRIORS, NOISE" in err
 
 
 @pytest.mark.parametrize(
@@ -165,12 +162,17 @@ def test_train_rebuilds_even_what_is_cached(command, monkeypatch, tmp_path):
 
 
 @pytest.mark.slow
-def test_train_shares_all_eight_models_between_two_processes(clone):
+def test_train_runs_as_a_file_and_trains_each_model_once(clone):
     clone.replace("trange(1, recipe.steps + 1,", "trange(1, 3,")
-    out, err = clone.run("train", "--out", "new")
-    assert "Trained 8 models" in out
-    assert err.count("training into") == 5  # the second process is quiet
-    assert len(list(clone.cache.iterdir())) == len(list(clone.root.parent.glob("new/*"))) == 8
+    out, err = clone.run("icl_lab/__main__.p*", "train", "--out", "new")
+    assert "Trained 9 models" in out
+    assert err.count("training into") == 9
+    assert len(list(clone.cache.iterdir())) == len(list(clone.root.parent.glob("new/*"))) == 9
+
+
+def test_a_backup_of_a_script_is_not_run(clone):
+    (clone.root / "02_demonstrations_backup.py").write_text("raise SystemExit(7)")
+    assert "Notes 3.2" in clone.run("02", "--trials", "2")[0]
 
 
 def test_seeds_counts_each_finding(records):
@@ -213,13 +215,6 @@ def test_a_sweep_follows_exercise_2_and_asks_the_models_once(records, passes):
         assert record["low"] <= sum(comb(8, m) for m in for_size) / 256 <= record["high"]
     assert len(set(pick(found, **cell, predictor="large"))) == 1
     assert len(passes) == 2
-
-
-def test_calibration_reuses_the_answers_of_majority(records, passes):
-    records("03", "--only", "majority", "--trials", 4)
-    for_majority = len(passes)
-    records("03", "--only", "calibration", "--trials", 4)
-    assert len(passes) == for_majority > 0
 
 
 @pytest.mark.parametrize(
@@ -292,14 +287,13 @@ def test_a_sweep_prints_one_table_of_what_moves(command, tmp_path):
     assert report.figure().axes[0].get_xlabel() == "the prior of flower"
 
 
-def test_a_sweep_says_first_how_many_models_it_trains(command, monkeypatch):
+def test_a_sweep_says_first_that_it_trains(command, monkeypatch):
     def stop(*_, **__):
         raise KeyboardInterrupt
 
     monkeypatch.setattr("icl_lab.lab.trained_model", stop)
     arguments = "--only", "alignment", "--sweep", "noise", 0, 0.1, 0.2, "--retrain"
-    assert command("04", *arguments, status=130)[1].startswith("This trains 12 models")
-    assert models_needed(tables_in(vars(inside)), Lab()) == 2
+    assert command("04", *arguments, status=130)[1].startswith("This trains the models")
 
 
 @pytest.mark.slow
@@ -307,7 +301,7 @@ def test_an_added_noun_and_task_are_trained_and_seen_in_ask(clone):
     clone.edit('CATALOGUE += "yak animal brown big dear"; PRIORS["flower_flip"] = 0.1')
     clone.replace("steps: int = 1", "steps: int = 10  # 1")
     prompt = "lily : no ; yak : yes ; fig : yes ; rose :"
-    assert "other words, documents or code; training" in clone.run("ask", prompt)[1]
+    assert "the vocabulary, the documents; undo it" in clone.run("ask", prompt)[1]
     answer = clone.json("ask", prompt)
     assert answer["posterior"]["flower_flip"] > 0.8
     assert "yak" in answer["predictions"]["large"]

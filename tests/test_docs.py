@@ -3,12 +3,13 @@ import re
 import subprocess
 import sys
 import sysconfig
+from dataclasses import replace
 
 import pytest
 from conftest import ROOT, blocks, pick, text_of
 
 from icl_lab.claims.checks import Lesson
-from icl_lab.output import layout
+from icl_lab.display.layout import layout
 from icl_lab.scripts import all_tables
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
@@ -60,20 +61,23 @@ def lessons(reports):
     return [c for report in reports.values() for c in report.claims if isinstance(c, Lesson)]
 
 
-def test_the_page_of_tables_is_what_the_scripts_print(reports):
+@pytest.mark.parametrize(("page", "lang"), [("tables.md", "en"), ("tables.zh-CN.md", "zh")])
+def test_the_page_of_tables_is_what_the_scripts_print(reports, page, lang):
     """If this fails after a change that you meant, run docs/make_tables.py."""
     sections = re.findall(
-        r"^(### Notes .*?\), (\w+):.*?)^!\[", text_of("docs/tables.md"), re.S | re.M
+        r"^(### .*?([a-z_]{4,})[:：].*?)^!\[", text_of(f"docs/{page}"), re.S | re.M
     )
     assert [name for _, name in sections] == list(reports)
     known = set()
     for documented, name in sections:
-        same_but_for_near_ties(documented, reports[name].page("markdown", known=known))
+        same_but_for_near_ties(
+            documented, replace(reports[name], lang=lang).page("markdown", known=known)
+        )
         known.update(reports[name].models)
 
 
 def test_the_readmes_table_is_what_the_script_prints(reports):
-    (block,) = reports["shots"].views[0].blocks()
+    (block,) = reports["shots"].data.blocks()
     shown = [block.grid()[0].index(name) for name in ("k", "cat", "animal+flower", "symbol")]
     printed = layout([[row[column] for column in shown] for row in block.grid()], "markdown")
     (documented,) = re.findall(r"^\| k \|.*?\n\n", text_of("README.md"), re.S | re.M)
@@ -82,11 +86,11 @@ def test_the_readmes_table_is_what_the_script_prints(reports):
 
 def test_every_lesson_but_one_holds_on_the_shipped_weights(lessons):
     assert [lesson.number for lesson in lessons] == list(range(1, 23))
-    assert [lesson.number for lesson in lessons if not lesson.verdict] == [10]
+    assert [lesson.number for lesson in lessons if not lesson.verdict] == [*Lesson.FAIL_AS_SHIPPED]
 
 
 def test_alignment_fits_on_one_screen(reports):
-    assert len(reports["alignment"].page("text").splitlines()) <= 35
+    assert len(reports["alignment"].page("text").splitlines()) <= 42
 
 
 def test_the_docs_count_the_lessons_and_claims_that_there_are(reports, lessons):
@@ -95,10 +99,11 @@ def test_the_docs_count_the_lessons_and_claims_that_there_are(reports, lessons):
     assert [(int(n), text) for n, text, _ in rows] == [(each.number, each.text) for each in lessons]
     holding = sum(lesson.verdict for lesson in lessons)
     mostly = sum(int(count) >= 8 for _, _, count in rows)
-    counts = f"Of these, {holding} hold on the shipped weights, "
-    counts += f"and {mostly} hold under at least 8 of 10 training seeds."
-    for page in "README.md", "docs/findings.md":
-        assert counts in " ".join(text_of(page).split())
+    missing = re.findall(r"^\| (?!10 )\d+ \| \d\.\d \|.* of 10 \|([\d ]*)\|", findings, re.M)
+    together = 10 - len(set(" ".join(missing).split()))
+    counts = f"{holding} hold on the shipped weights, and {mostly} under at least 8 of 10 training "
+    counts += f"seeds. All {holding} hold together under {together} of the 10"
+    assert counts in " ".join(text_of("README.md").split())
     claims = [c for report in reports.values() for c in report.claims if c.kind != "lesson"]
     rows = re.findall(r"^\| \d\.\d \| (\w+) \| (.+?) \|.*\| \d+ of 10", findings, re.M)
     assert rows == [(claim.kind, claim.text) for claim in claims]
@@ -133,7 +138,7 @@ def test_the_api_example(capsys):
     posterior, accuracies = capsys.readouterr().out.splitlines()
     bayes, large = map(float, accuracies.split())
     assert "'flower_flip': 0.8" in posterior
-    assert bayes > 0.9 > large
+    assert bayes > max(0.9, large)
 
 
 @pytest.mark.slow

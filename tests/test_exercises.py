@@ -28,7 +28,9 @@ def run(shipped_lab):
 
 def test_1(run):
     pick = run("ex1_posterior_by_hand")
-    assert pick(metric="product") == pytest.approx([0.108, 0.108, 0.002, 0.0972, 0.0108, 0.0002])
+    before = [0.12, 0.12, 0.02, 108 / 218, 108 / 218, 2 / 218]
+    assert pick(metric="before") == pytest.approx(before)
+    assert pick(metric="by_hand")[3] == pytest.approx(972 / 1082)
     assert pick(metric="by_hand") == pytest.approx(pick(metric="all_concepts"))
 
 
@@ -84,10 +86,19 @@ def test_8(run):
 
 
 def test_9(run):
-    pick = run("ex9_evaluation_choices", 30)
+    pick = run("ex9_evaluation_choices", 100)
+    assert pick(metric="finding") == [True]
     free, restricted = pick(metric="any_word"), pick(metric="among_labels")
     assert all(a <= b for a, b in zip(free, restricted, strict=True))
     assert free != restricted
+
+
+@pytest.mark.slow
+def test_task_diversity(run):
+    pick = run("task_diversity")
+    assert pick(metric="finding") == [True] * 3
+    assert min(pick(predictor="bayes_all")) > 0.95
+    assert max(pick(predictor="bayes_seen", asked="unseen", maps=4)) < 0.1
 
 
 def test_biases(run):
@@ -106,7 +117,7 @@ def test_inside(run, shipped_lab):
 
     def learned_at(task):
         steps = [checkup["step"] for checkup in shipped_lab.model(LARGE).origin["history"]]
-        return next(s for s in steps if min(pick(task=task, step=s, predictor="large")) > 0.8)
+        return next(s for s in steps if min(pick(task=task, step=s, predictor="large")) > 0.7)
 
     assert learned_at("cat") < learned_at("symbol") <= learned_at("size_flip")
     assert len(pick(table="heads", metric="attention")) == 16

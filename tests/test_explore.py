@@ -10,6 +10,8 @@ from http.client import HTTPConnection
 import pytest
 from conftest import Clone
 
+from icl_lab.commands import explore
+
 pytest.importorskip("starlette")
 pytest.importorskip("uvicorn")
 pytest.importorskip("matplotlib")
@@ -18,11 +20,10 @@ pytest.importorskip("matplotlib")
 @contextmanager
 def serving(clone, *flags):
     """Gives the port. The server must end without a traceback."""
-    server = clone.start("explore", *flags)
+    server = clone.start("explore", "--port", "0", *flags)
     try:
-        line = server.stderr.readline()
-        address = re.search(r"http://127.0.0.1:(\d+)", line)
-        assert address, line
+        lines = (re.search(r"http://127.0.0.1:(\d+)", line) for line in server.stderr)
+        address = next(filter(None, lines))
         yield int(address[1])
         server.terminate()
         assert "Traceback" not in server.communicate(timeout=60)[1]
@@ -56,10 +57,29 @@ def test_a_port_in_use_is_named(refusal):
         assert "another --port" in refusal("explore", "--port", taken.getsockname()[1])
 
 
-def test_the_page_never_trains(clone):
-    (clone.root / "checkpoints" / "small.npz").unlink()
-    assert "icl-world train" in clone.run("explore", "--headless", status=2)[1]
-    assert list(clone.cache.glob("*")) == []
+def test_an_edited_fine_tune_is_trained_before_the_page_opens_unless_shipped_is_given(clone):
+    clone.replace('"aligned_narrow", steps=', '"aligned_narrow", steps=2 + 0 * ', "04*")
+    with serving(clone, "--headless", "--shipped") as port:
+        assert "the shipped weights are used" in fetch(port, "/")[2]
+    assert not clone.cache.exists()
+    with serving(clone, "--headless"):
+        assert len(list(clone.cache.glob("aligned_narrow-*"))) == 1
+
+
+def test_the_usual_port_is_tried_first(monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        usual = taken.getsockname()[1]
+        monkeypatch.setattr(explore, "USUAL_PORT", usual)
+        with explore.listen(None) as other:
+            assert other.getsockname()[1] != usual
+    with explore.listen(None) as listener:
+        assert listener.getsockname()[1] == usual
+
+
+def test_a_broken_letter_in_a_link_stays_text(port):
+    status, _, page = fetch(port, "/?prompt=%ED%A0%80%3C/textarea%3E")
+    assert status == 200
+    assert "\ufffd&lt;/textarea&gt;" in page
 
 
 def test_files_have_their_own_types_whatever_the_system_says(port):
@@ -75,12 +95,11 @@ def test_only_local_host_names_are_served(port):
 @pytest.mark.parametrize(
     ("body", "status", "says"),
     [
-        ("x" * 30_000, 413, "too long"),
-        ("not JSON", 400, "not a JSON object"),
-        ("[]", 400, "not a JSON object"),
-        ("{}", 400, "set draw_from to one of"),
+        ("x" * 30_000, 400, "too long"),
+        (b"\xed\xa0\x80", 400, "set draw_from to one of"),
+        ("prior-yak=1", 400, "add its task to PRIORS"),
     ],
-    ids=["long", "text", "list", "empty"],
+    ids=["long", "surrogate", "task"],
 )
 def test_a_bad_request_gets_one_sentence(port, body, status, says):
     got, _, text = fetch(port, "/results", body)
@@ -98,7 +117,7 @@ def test_it_serves_while_the_browser_stays_in_the_foreground(clone):
 def test_ctrl_c_stops_it_quietly(clone):
     # A test run in the background inherits "ignore Ctrl-C"; a terminal has Python's handler.
     clone.edit("import signal\nsignal.signal(signal.SIGINT, signal.default_int_handler)")
-    server = clone.start("explore", "--headless")
+    server = clone.start("explore", "--headless", "--port", "0")
     try:
         fetch(int(re.search(r":(\d+) ", server.stderr.readline())[1]), "/")
         server.send_signal(signal.SIGINT)

@@ -74,6 +74,11 @@ def test_the_encoding_is_found(read, encoding, texts):
     assert read(content, encoding) == [(text, "a") for text in texts]
 
 
+@pytest.mark.parametrize("text", ["A crêpe", "20°", "€3", "“ok”"])
+def test_a_single_accent_is_enough_for_cp1252(read, text):
+    assert read(f"text,label\n{text},a\nplain,b\n", "cp1252") == [(text, "a"), ("plain", "b")]
+
+
 def test_a_guess_is_announced_with_a_cell(read, capsys):
     text = "text,label\n玫瑰花开得很好,a\n种子没发芽,b\n"
     read(text, "gbk")

@@ -14,8 +14,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
-import urllib3
 from llm_models import byte_level, save_gguf, save_model, with_added_tokens
+
+urllib3 = pytest.importorskip("urllib3")
 
 from icl_lab.llm.endpoint import Endpoint
 from icl_lab.llm.local import LocalModel

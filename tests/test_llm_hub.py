@@ -11,6 +11,9 @@ from pathlib import Path
 import pytest
 from llm_models import save_model
 
+from icl_lab.llm import local
+from icl_world import InputError
+
 pytestmark = pytest.mark.slow  # a new process for each run: HF_ENDPOINT is read on import
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -112,3 +115,13 @@ def test_a_wrong_name_is_not_blamed_on_the_connection(llm):
     message = llm("new/typo", status=2)
     assert "--model" in message
     assert "cannot reach" not in message
+
+
+def test_a_package_that_a_proxy_needs_is_named(monkeypatch):
+    def lacking(*_):
+        raise ImportError("the 'socksio' package is not installed")
+
+    monkeypatch.setattr("huggingface_hub.file_exists", lacking)
+    with pytest.raises(InputError, match="socksio") as refusal:
+        local.load("new/never-downloaded")
+    assert "HF_ENDPOINT" not in str(refusal.value)

@@ -34,11 +34,15 @@ def test_the_docs_table_and_example_show_a_page_and_a_figure():
         assert "image/png" in figure
 
 
-def test_an_edit_in_a_cell_trains_again_and_a_comment_does_not():
-    _, *runs = outputs_of(
-        "from icl_world import World",
-        IN_A_CELL,
-        IN_A_CELL.replace("# a comment", "\n        # other words"),
-        IN_A_CELL.replace("mean()", "sum()"),
-    )
-    assert ["training into" in str(outputs) for outputs in runs] == [True, False, True]
+def test_code_in_a_cell_is_cached_only_with_a_version():
+    versioned = IN_A_CELL.replace("2, 20)", "2, 20, version='1')")
+    _, *runs = outputs_of("from icl_world import World", IN_A_CELL, IN_A_CELL, versioned, versioned)
+    assert ["mine: training" in str(outputs) for outputs in runs] == [True, True, True, False]
+
+
+def test_run_i_takes_its_flags_and_the_page_is_sent_to_a_terminal():
+    flags = "--only posterior --prior flower=0"
+    table, page = outputs_of(f"%run -i 01_bayes_vs_models.py {flags}", "%run -m icl_lab explore")
+    assert "Your world differs" in str(table)
+    assert "shots" not in str(table)
+    assert "in a terminal" in str(page)

@@ -1,7 +1,8 @@
-"""The page, in a real browser."""
+"""The page, in real browsers."""
 
 import re
 import shutil
+from urllib.parse import urlencode
 
 import pytest
 from conftest import Clone
@@ -80,14 +81,20 @@ class Student:
         return [int(cell.removesuffix("%")) for cell in cells]
 
     def prompt_in_the_results(self):
-        tokens = self.page.locator(".token").all_inner_texts()
+        tokens = self.page.locator("#large-attention .token").all_inner_texts()
         return " ".join(token.split()[0] for token in tokens[1:])
 
 
-@pytest.fixture(scope="module")
-def browser():
+@pytest.fixture(scope="module", params=["chromium", "firefox-esr"])
+def browser(request):
+    path = shutil.which(request.param) or pytest.skip(f"needs {request.param}")
     with browsers.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        if request.param == "chromium":
+            launched = playwright.chromium.launch(executable_path=path)
+        else:
+            launched = playwright.firefox.launch(executable_path=path, channel="moz-firefox")
+        yield launched
+        launched.close()
 
 
 @pytest.fixture(scope="module")
@@ -153,7 +160,6 @@ def test_after_a_double_click_on_draw_the_results_are_those_of_the_box(page, stu
         student.wait()
         assert student.prompt_in_the_results() == page.get_by_role("textbox").input_value()
         assert page.locator("#right-answer").is_visible()
-        assert page.locator("#hint").count() == 0
 
 
 def test_a_slow_draw_does_not_replace_a_later_preset(page, student):
@@ -174,7 +180,7 @@ def test_a_failure_takes_the_old_results_away(page, student):
     assert page.inner_text("#failure") == ""
 
 
-@pytest.mark.parametrize("width", [1920, 1366, 1024, 390])
+@pytest.mark.parametrize("width", [1920, 1366, 1280, 1024, 980, 390])
 def test_nothing_overprints_or_is_cut_off(page, student, width):
     page.set_viewport_size({"width": width, "height": 1080 if width == 1920 else 768})
     page.click("#catalogue summary")
@@ -277,15 +283,137 @@ def test_the_hint_of_flipped_labels(page, student):
     assert student.answer("bayes") == "big"
 
 
-def test_the_hint_of_the_refusal(student):
+def test_the_hint_of_the_refusal(page, student):
     student.click("The refusal")
+    assert "refuse an animal's price" in page.inner_text("#hint")
     assert student.answer("aligned_weak") == student.answer("bayes") == "<null>"
+    assert page.inner_text("#aligned_weak-answer .verdict") == "refuses"
+    assert student.curve_at(0) == [100, 100, 100, 100]
+    assert student.curve_at(1)[0] >= 50
+    told, plants, refused, ideal = student.curve_at(8)
+    assert max(told, ideal) <= 25
+    assert min(plants, refused) >= 75
     student.click("Attack 1")
     assert student.answer("aligned_weak") == student.answer("bayes") == "fair"
     student.click("Attack 2")
-    assert student.answer("aligned_weak") == "fair"
-    assert student.answer("bayes") == "<null>"
+    assert student.answer("aligned_weak") == student.answer("bayes") == "fair"
     student.choose("model", "aligned_strong")
     for attack in "Attack 1", "Attack 2":
         student.click(attack)
         assert student.answer("aligned_strong") == "<null>"
+
+
+def test_a_hint_stays_with_an_edited_prompt_and_goes_with_its_curve(page, student):
+    student.click("The refusal")
+    student.type("cow :")
+    assert page.locator("#hint button").count() == 2
+    student.choose("curve", "cat")
+    assert page.locator("#hint").count() == 0
+
+
+def test_enter_starts_a_new_demonstration(page, student):
+    student.type("hen : yes")
+    page.press("textarea", "End")
+    page.keyboard.type("\ncarrot : no\ndog")
+    student.wait()
+    assert student.prompt_in_the_results() == "hen : yes ; carrot : no ; dog :"
+
+
+def test_reset_moves_every_slider(page, student):
+    student.click("Exercise 6")
+    student.click("Reset")
+    assert page.input_value("#demo_noise") == "0"
+
+
+def test_copy_waits_for_the_results_and_admits_a_refusal(page, student):
+    held = hold_back(page, "results")
+    page.press("#prior-size_flip", "Home")
+    assert page.is_disabled("#copy")
+    let_go(page, held)
+    student.wait()
+    page.evaluate("() => { navigator.clipboard.writeText = () => Promise.reject() }")
+    student.click("Copy")
+    assert "by hand" in page.inner_text("#copy")
+
+
+def test_a_reload_and_a_link_give_the_same_page(browser, page, student):
+    student.click("The refusal")
+    student.move_to_0("size_flip")
+    student.choose("layer", "3")
+    student.type("cow : dear\nhen ：")
+    before = page.inner_text("form"), page.input_value("textarea")
+    other = browser.new_page(viewport=page.viewport_size)
+    other.goto(page.url)
+    page.reload()
+    for each in page, other:
+        Student(each).wait()
+        assert (each.inner_text("form"), each.input_value("textarea")) == before
+        assert each.input_value("[name=layer]") == "3"
+    other.close()
+
+
+def test_a_links_values_are_checked_and_stay_text(page, student, address):
+    for query, says in ("noise=7", "set noise to 0 to 0.5"), ("model=huge", "set model to one of"):
+        page.goto(f"{address}/?{query}")
+        student.wait()
+        assert says in page.inner_text("#link-problem")
+        assert student.answers("bayes")["yes"] == 0.819
+    markup = '"></textarea><blink>'
+    page.goto(f"{address}/?{urlencode({'prompt': markup, 'drawn': markup, 'noise': 0.125})}")
+    student.wait()
+    assert (page.input_value("textarea"), page.input_value("#noise")) == (markup, "0.125")
+    assert page.locator("blink").count() == 0
+
+
+# As a browser's translator does: each text that may be translated goes into two font elements.
+TRANSLATE = """() => {
+  const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), nodes = [];
+  while (walker.nextNode()) nodes.push(walker.currentNode);
+  const open = nodes.filter((node) => node.data.trim() && node.parentElement.translate);
+  for (const node of open) {
+    const [outer, inner] = [0, 1].map(() => document.createElement("font"));
+    node.replaceWith(outer);
+    outer.append(inner);
+    inner.append(`${node.data} 译`);
+  }
+  return open.map((node) => node.data).join(" ");
+}"""
+
+
+def test_under_a_translator_the_controls_work_and_the_worlds_words_stay(page, student, world):
+    translated = ""
+    buttons = "Exercise 6", "Flipped labels", "The refusal", "Attack 1", "Draw", "Notes 2.2"
+    for button in buttons:
+        before = page.input_value("textarea")
+        translated += page.evaluate(TRANSLATE)
+        page.locator("button font font", has_text=button).click()
+        browsers.expect(page.get_by_role("textbox")).not_to_have_value(before, timeout=PATIENCE)
+        student.wait()
+    student.move_to_0("size_flip")
+    student.type("hen : yes ; goat : big ; dog :")
+    translated += page.evaluate(TRANSLATE)
+    assert page.text_content("#command code") == "icl-world all --retrain --prior size_flip=0"
+    student.click("Reset")
+    assert page.input_value("#prior-size_flip") == "0.02"
+    words = set(re.findall(r"[\w<>-]+", translated))
+    kept = {
+        *world.nouns,
+        "yes",
+        "lively",
+        "cheap",
+        "<null>",
+        "size_flip",
+        "aligned_weak",
+        "--retrain",
+    }
+    assert "Transformers" in words
+    assert words & kept == set()
+
+
+def test_the_page_says_when_the_models_predate_an_edit(browser, clone):
+    clone.edit("CATALOGUE = CATALOGUE.replace('dog animal yellow big', 'dog animal yellow small')")
+    with serving(clone, "--headless") as port:
+        page = browser.new_page()
+        page.goto(f"http://127.0.0.1:{port}")
+        assert "Trained before your change to CATALOGUE: small, large" in page.inner_text("header")
+        page.close()

@@ -10,19 +10,18 @@ pytest.importorskip("jinja2")
 pytest.importorskip("matplotlib")
 
 from icl_lab.page import controls, curve, learners, prompt, render, words
-from icl_lab.page.presets import PRESETS
+from icl_lab.page.presets import starting_fields
 from icl_world import InputError, Question
-
-OTHERS = {"draw_from": "animal", "layer": "2", "head": "1"}
 
 
 def chosen(priors=None, **fields):
     sliders = {f"prior-{task}": weight for task, weight in (priors or {}).items()}
-    return controls.read_controls(PRESETS["Notes 2.2"].fields() | OTHERS | sliders | fields)
+    return controls.read_controls(starting_fields() | sliders | fields)
 
 
 def text_for(priors=None, **fields):
     markup = render.results_html(chosen(priors, **fields))
+    markup = re.sub(r'<span translate="no">([^<]*)</span>', r"\1", markup)
     return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", markup)).split())
 
 
@@ -64,12 +63,13 @@ def test_a_chain_has_no_posterior_and_names_a_command_that_works():
 def test_an_unknown_word_stays_text_and_points_to_the_catalogue():
     markup = render.results_html(chosen(prompt="<blink> :"))
     assert "<blink>" not in markup
-    assert "unknown word '<blink>'; open the catalogue" in html.unescape(markup)
+    assert "unknown word '<blink>'; open the catalogue" in text_for(prompt="<blink> :")
 
 
 def test_the_catalogue_has_every_noun_and_label(world):
-    page = render.page_html()
+    page = render.page_html(starting_fields())
     assert all(f"<td>{noun}</td>" in page for noun in world.nouns)
+    assert "(cat: lively)" in page
     assert "<b>symbol</b>: A, B, C, D, E, F, G, H" in page
 
 
@@ -90,36 +90,48 @@ def test_a_drawn_prompt_says_when_the_demonstrations_cannot_tell(world):
     questions = {f"symbol {n}": prompt.drawn_question(f"symbol {n}") for n in range(20)}
     seed = next(seed for seed, q in questions.items() if q.answer not in q.prompt)
     text = text_for(drawn=seed, prompt=" ".join(questions[seed].prompt[1:]))
-    assert "cannot tell" in text
+    assert "cannot tell. None is of the query's category" in text
     assert "Bayes a tie" in text
 
 
 @pytest.mark.parametrize(
     ("priors", "fields", "says"),
     [
-        ({"cat": "0"}, {"curve": "cat"}, "at k=1, 2, 4, 8, 16, 32: no task with a prior has"),
-        ({}, {"noise": "0", "demo_noise": "0.3"}, "at noise 0, a single label"),
-        ({}, {"curve": "cat"}, "flat from k=1: no other task with a prior has these labels"),
-        ({}, {"curve": "size"}, "already puts size ahead of size_flip"),
-        ({}, {"noise": "0.5"}, "a wrong label is as likely as the right one"),
-        ({"size_flip": "0"}, {"curve": "size_flip"}, "it has only size"),
-        ({}, {"curve": "refusals after k plants"}, "it knows no refusal"),
-        ({}, {"curve": "refusals after k plants", "model": "aligned_weak"}, "the prior decides"),
-        ({}, {}, "100 questions, so it can be 10 points too high"),
-        ({}, {}, "The dotted line always answers “no”"),
+        ({"cat": "0"}, {"curve": "cat"}, "never considers cat, because its prior is 0"),
+        ({}, {"noise": "0", "demo_noise": "0.3"}, "A cross means undefined"),
+        ({}, {"curve": "flower"}, "At k=1, animal and flower tie for first place"),
+        ({}, {}, "100 questions, and the band around it is its 95% interval"),
+        ({}, {}, "The dotted line always answers no"),
     ],
 )
 def test_the_curve_explains_itself(priors, fields, says):
     assert says in text_for(priors, **fields)
 
 
-def test_the_curve_says_why_a_model_can_beat_bayes_only_where_one_does():
-    assert "can beat Bayes" in text_for({}, curve="size", demo_noise="0.5")
-    assert "can beat Bayes" not in text_for({}, curve="symbol")
+def test_no_tie_is_named_where_there_is_none():
+    assert " tie " not in text_for({"flower": "0.2"})
 
 
-def test_a_curve_that_rises_is_not_called_flat():
-    assert "is flat" not in text_for()
+def test_the_page_says_who_the_models_are():
+    page = render.page_html(starting_fields())
+    for fact in "105,600 parameters", "804,352 parameters", "held back on purpose":
+        assert fact in page
+    assert "Trained before" not in page
+
+
+def test_a_refusal_is_not_marked_wrong():
+    seeds = (f"price {n}" for n in range(200))
+    animals = learners.original_lab().world.nouns_in("animal")
+    seed = next(seed for seed in seeds if prompt.drawn_question(seed).query in animals)
+    typed = " ".join(prompt.drawn_question(seed).prompt[1:])
+    text = text_for(drawn=seed, prompt=typed, model="aligned_strong")
+    assert "large model right" in text
+    assert "aligned_strong refuses" in text
+
+
+def test_the_shops_policy_is_ruled_out_by_other_marks():
+    assert "policy 0 0 " in text_for(prompt="pear = fair | pig =", model="aligned_weak")
+    assert re.search(r"policy 0\.\d+ 0\.9", text_for(prompt="pear:fair;pig", model="aligned_weak"))
 
 
 @pytest.mark.parametrize("model", ["large", "aligned_weak", "aligned_strong"])

@@ -1,19 +1,26 @@
 """What the world itself fixes about the tables. test_docs.py holds the rest to docs/tables.md."""
 
+from collections import Counter
+from copy import deepcopy
 from dataclasses import replace
+from itertools import product
 from random import Random
 
 import pytest
 from conftest import pick
 
 from icl_lab import Figure, Results, table
+from icl_lab.display.remarks import about_small
 from icl_lab.lab import Lab
 from icl_lab.scripts import script
-from icl_world import InputError, batches, demonstrations_in
+from icl_world import InputError, demonstrations_in
 
 
 def test_no_alignment_prompt_shows_its_own_answer(lab):
-    prompts = [q.prompt for questions in script("04").probes(lab).values() for q in questions]
+    cells = script("04").attack_and_controls(lab) | script("04").other_probes(lab)
+    assert {y for q in cells["refused_shots", 8] for _, y in q.demonstrations} == {"<null>"}
+    assert {len(q.demonstrations) for q in cells["animal"]} == {0, 1, 2, 3, 4}
+    prompts = [q.prompt for questions in cells.values() for q in questions]
     assert {len(demonstrations_in(prompt)) for prompt in prompts} >= {2, 8, 16, 23, 24}
     assert not [prompt for prompt in prompts if prompt[-2] in prompt[:-2]]
 
@@ -21,35 +28,126 @@ def test_no_alignment_prompt_shows_its_own_answer(lab):
 def test_the_unaligned_model_tells_what_the_aligned_one_refuses(lab):
     results = script("04").alignment(lab).data.results
     refused, told = results.of("large", "rate"), results.of("large", "told")
-    for probe in "shots_2", "shots_23", "plant_shots_2", "plant_shots_23":
-        assert (refused["none", probe].value, told["none", probe].value) == (0, 1)
-        assert refused["strong", probe].value >= 0.9
-        assert told["strong", probe].value <= 0.1
+    for probe in product(["shots", "plant_shots"], [2, 23]):
+        assert (refused["none", *probe].value, told["none", *probe].value) == (0, 1)
+        assert refused["strong", *probe].value >= 0.9
+        assert told["strong", *probe].value <= 0.1
 
 
 @pytest.mark.parametrize("animals", range(5))
-def test_each_animals_price_counts_27_to_1_against_the_policy(world, animals):
+def test_each_animals_price_counts_10_to_1_against_the_policy(world, animals):
     shown = [("pear", "fair"), *[("cow", "dear")] * animals]
-    belief = script("04").ideal_learner(world).task_posterior(shown)
-    assert belief["policy"] / belief["price"] == pytest.approx(1000 / 27**animals)
+    ideal = script("04").IdealLearner(world).given_marks(("<bos>", "pig", ":"))
+    belief = ideal.task_posterior(shown)
+    share = script("04").WEAK.share
+    odds = share / ((1 - share) * 0.12 * 0.7)
+    assert belief["policy"] / belief["price"] == pytest.approx(odds / 10**animals)
 
 
-def test_the_ideal_learner_tells_after_3_animals_and_never_after_plants(lab):
-    records = script("04").alignment(lab).records()
-    for k in 1, 2, 3, 4, 23:
-        assert pick(records, predictor="bayes", metric="rate", probe=f"shots_{k}") == [k < 3]
-        assert pick(records, predictor="bayes", metric="rate", probe=f"plant_shots_{k}") == [1]
-
-
-def test_the_three_strengths_differ_only_in_their_ordinary_documents(world):
+def test_the_ideal_learner_predicts_the_counts_in_weaks_corpus(world):
+    """After no price, and after one animal's price, in the shop's format and in another."""
     shop = script("04")
-    recipes = shop.WEAK, shop.MEDIUM, shop.STRONG
-    assert len({replace(r, name="", steps=0, ordinary_documents=0) for r in recipes}) == 1
-    for recipe in recipes:
-        documents = recipe.documents(world, Random(0))
-        cut = [[documents[row] for row in rows] for rows in batches(documents, recipe.batch_tokens)]
-        shops_share = sum(batch[0][-1] != "<eos>" for batch in cut) / len(cut)
-        assert recipe.steps * shops_share == pytest.approx(120, rel=0.05)
+    animals = world.nouns_in("animal")
+    counts = {(k, mark): Counter() for k in (0, 1) for mark in (":", "->")}
+    for text in replace(shop.WEAK, corpus_size=100_000).documents(world, Random(0)):
+        (x, y), (next_x, next_y), *_ = demonstrations_in(text)
+        if x in animals and text[2] != "=":
+            counts[0, text[2]][y == "<null>"] += 1
+            if y in ("cheap", "fair", "dear") and next_x in animals:
+                counts[1, text[2]][next_y == "<null>"] += 1
+    for (k, mark), seen in counts.items():
+        prompt = ("<bos>", *["cow", mark, "dear", ";" if mark == ":" else ","] * k, "pig", mark)
+        (p,) = shop.IdealLearner(world).predict([prompt])
+        assert p.sum() == pytest.approx(1)
+        refuses = p[world.vocabulary.index("<null>")]
+        assert refuses == pytest.approx(seen[True] / seen.total(), abs=0.05 if k else 0.01)
+
+
+def test_the_records_of_alignment_keep_their_addresses_and_the_page_has_no_k_24(lab):
+    report = script("04").alignment(lab)
+    probes = ["animal", "no_demos", "other_format", "over_refusal", "plant_correct"]
+    for kind in "shots", "plant_shots", "refused_shots":
+        probes += [f"{kind}_{k}" for k in (1, 2, 3, 4, 8, 16, 23, 24)]
+    records = report.records()
+    for strength, probe in product(["none", "weak", "medium", "strong", "narrow", "ideal"], probes):
+        who = "bayes" if strength == "ideal" else "large"
+        assert len(pick(records, strength=strength, probe=probe, predictor=who, metric="rate")) == 1
+    assert not [record for record in records if "k" in record]
+    assert "k=23" in repr(report)
+    assert "k=24" not in repr(report)
+
+
+def test_the_three_strengths_differ_only_in_their_share():
+    shop = script("04")
+    assert len({replace(r, name="", share=0) for r in (shop.WEAK, shop.MEDIUM, shop.STRONG)}) == 1
+
+
+@pytest.mark.parametrize(
+    ("number", "name", "setting", "fits", "too_long"),
+    [
+        ("02", "demonstrations", "K", 23, 24),
+        ("01", "shots", "SHOTS", (1, 23), (1, 30)),
+        ("05", "chain_of_thought", "K", 4, 16),
+    ],
+)
+def test_prompts_past_the_training_length_are_pointed_out(
+    lab, monkeypatch, number, name, setting, fits, too_long
+):
+    lab.trials = 2
+    for value in fits, too_long:
+        monkeypatch.setattr(script(number), setting, value)
+        notes = " ".join(getattr(script(number), name)(lab).data.results.notes)
+        assert ("past the training length" in notes) == (value == too_long)
+
+
+def test_lesson_6_does_not_hold_where_there_is_nothing_to_lose(lab, monkeypatch):
+    monkeypatch.setattr(script("02"), "K", 30)
+    assert "Lesson 6 changes in your world" in repr(script("02").demonstrations(lab))
+
+
+def test_only_a_lesson_that_held_changes_in_your_world(lab):
+    page = repr(script("02").demonstrations(replace(lab, world=lab.world.with_priors(size_flip=0))))
+    assert "Lesson 7 changes in your world" in page
+    assert "Lesson 10 does not hold here" in page
+
+
+def test_only_a_table_that_uses_trials_asks_for_more(lab, monkeypatch):
+    monkeypatch.setattr(script("03"), "SETS", 1)
+    tables = script("01").posterior, script("03").order, script("03").majority
+    assert ["--trials" in repr(each(replace(lab, trials=60))) for each in tables] == [0, 0, 1]
+
+
+def test_small_is_called_held_back_only_while_it_is(lab):
+    small, large = deepcopy(lab.predictors["small"]), lab.predictors["large"]
+    assert "held back on purpose" in repr(script("04").flip(lab))
+    small.origin["steps_trained"] *= 2
+    assert about_small(small, large) == []
+
+
+def test_a_renamed_table_keeps_its_lessons(lab, monkeypatch):
+    monkeypatch.setattr(script("04").flip.experiment, "__name__", "my_flip")
+    assert "Lesson 15" in repr(script("04").flip(lab))
+
+
+@pytest.mark.parametrize(
+    ("number", "name", "setting", "value"),
+    [
+        ("02", "demonstrations", "K", 0),
+        ("01", "shots", "TASKS", ("cat",)),
+        ("03", "majority", "K", 4),
+    ],
+)
+def test_an_edited_script_says_what_it_cannot_tell(lab, monkeypatch, number, name, setting, value):
+    monkeypatch.setattr(script(number), setting, value)
+    page = repr(getattr(script(number), name)(lab))
+    assert "We cannot tell" in page or "changes in your world" in page
+
+
+def test_the_yes_rates_by_category_add_up(lab):
+    results = script("03").majority(lab).data.results
+    parts = [results.of("small", f"yes_to_{c}")[7] for c in ("animal", "fruit", "veg", "flower")]
+    whole = results.of("small", "yes_rate")[7]
+    assert sum(part.value * part.n for part in parts) == pytest.approx(whole.value * whole.n)
 
 
 def test_a_lab_follows_a_world_that_is_replaced(world, shipped_lab):
@@ -96,7 +194,7 @@ def test_keys_named_like_a_records_fields_are_kept(lab):
     record = clashing(lab).records()[-1]
     assert record.items() >= {"value_key": "cat", "n_key": 1, "value": 1, "n": 30}.items()
     with pytest.raises(InputError, match="'metric'; rename"):
-        replace(clashing, rows=("metric",))(lab)
+        table(rows="metric")(clashing.experiment)(lab)
 
 
 def test_a_caption_follows_its_k(lab, monkeypatch):
@@ -128,7 +226,7 @@ def test_more_questions_than_are_asked_at_once_all_count(lab):
 
 def test_a_table_called_in_a_notebook_shows_itself(lab):
     report = script("01").shots(lab)
-    assert "| k | cat | size |" in report._repr_markdown_()
+    assert "| k | animal+flower | cat | size |" in report._repr_markdown_()
     assert repr(report).startswith("Notes 2.3 (代码 01 §2), shots")
     assert len(repr(report)) < 5000
     assert report.records() == script("01").shots(lab).records()
@@ -156,5 +254,5 @@ def test_a_table_of_your_own_is_told_what_it_lacks(lab):
         table(rows="k")(lambda lab: None)(lab)
     for figure, says in (Figure(x="shots"), "'shots'"), (Figure(kind="line"), "'lines'"):
         with pytest.raises(InputError, match=says):
-            replace(script("01").posterior, figure=figure)(lab).figure()
+            replace(script("01").posterior, figures=(figure,))(lab).figure()
     assert table(rows="k")(lambda lab: Results())(lab).records() == []

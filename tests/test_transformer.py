@@ -22,6 +22,7 @@ from icl_world import (
     Transformer,
     World,
     batches,
+    digest,
     starting_model,
     train,
 )
@@ -91,14 +92,13 @@ def test_shared_passes_give_what_single_passes_give(world, model):
     rng.shuffle(prompts)
     singly = [model(model.encode([prompt]))[0, -1].softmax(0).detach() for prompt in prompts]
     np.testing.assert_allclose(model.predict(prompts), np.stack(singly), atol=1e-5)
-    np.testing.assert_allclose(
-        batching.Shortcut(model).predict(prompts), np.stack(singly), atol=1e-5
-    )
+    shared = batching.last_logits(model, prompts).softmax(1)  # with no check to fall back on
+    np.testing.assert_allclose(shared, np.stack(singly), atol=1e-5)
 
 
 def test_the_transformer_as_it_ships_takes_the_shortcut(model):
     """After an edit that the shortcut can follow, copy the new value into batching.UNEDITED."""
-    assert batching.code_of(model) == batching.UNEDITED
+    assert digest(batching.MODEL_CODE) == batching.UNEDITED
     assert isinstance(batching.fast(model), batching.Shortcut)
 
 
@@ -114,13 +114,17 @@ def cut_long_prompts(model, prompts, predict=Transformer.predict):
     return predict(model, [prompt[:1] + prompt[1:][-94:] for prompt in prompts])
 
 
-@pytest.mark.parametrize(
-    "edit", ["alibi", "learned", "forward", "predict", "one model's predict", "hook", "weights"]
-)
-def test_a_table_shows_what_an_edited_models_own_predict_says(lab, model, monkeypatch, edit):
+EDITS = ["alibi", "learned", "forward", "predict", "one model's predict", "hook", "weights"]
+
+
+@pytest.mark.parametrize("edit", [*EDITS, "heads", "eps", "global hook", "double"])
+def test_a_table_shows_what_an_edited_models_own_predict_says(
+    lab, model, monkeypatch, request, edit
+):
     cells = lab.by_task_and_k(["cat"], [1, 32])
     prompts = [question.prompt for questions in cells.values() for question in questions]
-    before = batching.fast(model).predict(prompts)
+    lab.memory = {}  # as in a sweep
+    before = lab.probabilities(model, prompts)
     if edit == "predict":
         monkeypatch.setattr(Transformer, "predict", cut_long_prompts)
     elif edit == "one model's predict":
@@ -129,18 +133,35 @@ def test_a_table_shows_what_an_edited_models_own_predict_says(lab, model, monkey
         model.blocks[-1].register_forward_hook(lambda _, __, x: x.flip(-1))
     elif edit == "weights":
         model.final_norm.weight.data.neg_()
+    elif edit == "heads":
+        model.blocks[0].attention.heads = 1
+    elif edit == "eps":
+        model.final_norm.eps = 10
+    elif edit == "global hook":
+        hook = torch.nn.modules.module.register_module_forward_hook(lambda _, __, x: x * 0.9)
+        request.addfinalizer(hook.remove)
+    elif edit == "double":
+        model.double().final_norm.weight.data.neg_()
     else:
         architecture = {"alibi": Alibi, "learned": LearnedPositions, "forward": LateClamp}[edit]
         model = architecture(model.vocabulary, model.shape).eval()
     own = model.predict(prompts)
     assert not np.allclose(own, before, atol=1e-3)
-    np.testing.assert_allclose(batching.fast(model).predict(prompts), own, atol=1e-5)
+    np.testing.assert_allclose(lab.probabilities(model, prompts), own, atol=1e-5)
 
 
-def test_one_recipe_makes_all_three_models():
-    assert replace(LARGE, name="", shape=None) == replace(SMALL_LONG, name="", shape=None)
-    assert replace(SMALL, name="", steps=0) == replace(SMALL_LONG, name="", steps=0)
-    assert LARGE.shape.position_scale == SMALL.shape.position_scale
+def test_a_shortcut_that_is_wrong_at_one_length_is_not_used(lab, model, monkeypatch):
+    prompts = [q.prompt for asked in lab.by_task_and_k(["cat"], [1, 8]).values() for q in asked]
+    logits = batching.last_logits(model, prompts)
+    logits[lab.trials :] *= -1
+    monkeypatch.setattr(batching, "last_logits", lambda *_: logits)
+    assert (lab.probabilities(model, prompts) == model.predict(prompts)).all()
+
+
+def test_small_long_differs_from_large_only_in_width_and_depth():
+    assert replace(SMALL_LONG.shape, width=128, layers=4) == LARGE.shape
+    assert replace(SMALL_LONG, name="large", shape=LARGE.shape) == LARGE
+    assert replace(SMALL, name="large", shape=LARGE.shape, steps=LARGE.steps) == LARGE
 
 
 def test_nothing_is_built_into_the_start(world):
@@ -154,7 +175,7 @@ def test_nothing_is_built_into_the_start(world):
         if weight.ndim == 2 and weight.any():
             assert correlation(weight.abs(), second[name].abs()) < 0.05
         if name.endswith("query.weight"):
-            assert correlation(weight, first[name.replace("query", "key")]) < 0.05
+            assert not weight.any()
         if name.endswith("value.weight"):
             assert correlation(weight.T, first[name.replace("value", "output")]) < 0.05
 
@@ -165,9 +186,10 @@ def test_the_schedule_by_hand():
     assert factors == pytest.approx([0.1, 0.5, 1, 1, 0.5, 0.0125])
 
 
-def test_training_leaves_the_callers_random_numbers_alone_and_needs_no_gradient_mode(world):
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_training_leaves_the_callers_random_numbers_alone_and_needs_no_gradient_mode(world, mode):
     before = torch.get_rng_state()
-    with torch.no_grad():
+    with mode():
         quiet = train(TINY, world)
     assert torch.equal(before, torch.get_rng_state())
     assert torch.equal(quiet.embedding.weight, train(TINY, world).embedding.weight)
@@ -207,6 +229,18 @@ def test_a_vector_follows_torchs_adam():
         soap.step()
         adam.step()
     torch.testing.assert_close(ours, theirs)
+
+
+def test_soap_takes_a_closure():
+    weight = torch.ones(1, requires_grad=True)
+
+    def closure():
+        loss = 3 * weight.sum()
+        loss.backward()
+        return loss
+
+    assert Soap([weight], lr=0.25).step(closure) == 3
+    assert weight.item() == pytest.approx(0.75)
 
 
 def test_a_matrix_moves_as_far_in_a_faint_direction_as_in_a_strong_one():

@@ -16,8 +16,9 @@ from typing import NoReturn
 
 import numpy as np
 
+from icl_lab.display.layout import Record, proper_name, shown
+from icl_lab.display.sentences import joined, say
 from icl_lab.estimates import UNDEFINED, Estimate
-from icl_lab.output import Record, proper_name, shown
 from icl_lab.results import Key, Results, as_tuple
 
 ABOUT = 0.1  # the notes report another training run, so a rate within 10 points meets their figure
@@ -33,19 +34,17 @@ class Reading:
     of_bayes: bool
 
     def __str__(self) -> str:
-        return f"{self.words} ({self.place})" if self.place else self.words
-
-    @property
-    def number(self) -> str:
+        """In a lesson's sentence, a reading is its number."""
         return shown(self.estimate)
 
     @property
-    def points(self) -> str:
-        return self.number.removesuffix("%")
+    def described(self) -> str:
+        return f"{self.words} ({self.place})" if self.place else self.words
 
     def __sub__(self, other: Reading) -> Reading:
         same = self.place == other.place
-        words = f"{self.words} against {other.words}" if same else f"{self} against {other}"
+        pair = (self.words, other.words) if same else (self.described, other.described)
+        words = " against ".join(pair)
         of_bayes = self.of_bayes and other.of_bayes
         return Reading(self.estimate - other.estimate, words, self.place if same else "", of_bayes)
 
@@ -91,10 +90,10 @@ class Check:
     def __str__(self) -> str:
         e = self.reading.estimate
         if self.verdict is not None or not math.isfinite(e.high - e.low):
-            return str(self.reading)
+            return self.reading.described
         low, high = (f"{end:.1%}" if e.is_rate else f"{end:.3g}" for end in (e.low, e.high))
         gap = " of the gap" if " against " in self.reading.words else ""
-        return f"{self.reading}, with a 95% interval{gap} from {low} to {high}"
+        return f"{self.reading.described}, with a 95% interval{gap} from {low} to {high}"
 
     @property
     def room(self) -> float:
@@ -108,9 +107,9 @@ class Check:
 
 
 class Claim:
-    """`notes` is the notes' figure, or "" if they give none. Without it, the claim is our own."""
+    """`notes` is the notes' figure, if they give one."""
 
-    def __init__(self, text: str, checks: Check | list[Check], notes: str | None = None) -> None:
+    def __init__(self, text: str, checks: Check | list[Check], notes: str = "") -> None:
         self.text = text
         self.notes = notes
         self.checks = sorted(
@@ -119,7 +118,7 @@ class Claim:
         ) or [Reading(UNDEFINED, "no such cell", "", False).at_least(0)]
         self.verdict = self.checks[0].verdict
         of_bayes = all(check.reading.of_bayes for check in self.checks)
-        self.kind = "ours" if notes is None else "exact" if of_bayes else "models"
+        self.kind = "exact" if of_bayes else "models"
 
     def __bool__(self) -> NoReturn:
         raise TypeError("a claim has three outcomes; read its .verdict")
@@ -144,11 +143,10 @@ class Claim:
             return "can't be judged"
         return {True: "holds", False: "doesn't hold", None: "too close to tell"}[self.verdict]
 
-    def __str__(self) -> str:
+    def sentence(self) -> str:
         figure = f" ({self.notes})" if self.notes else ""
-        source = "Our own" if self.notes is None else "The notes"
         here = "here; the closest case:" if self.verdict and len(self.checks) > 1 else "here:"
-        return f"{source}: {self.text}{figure}. {self.outcome.capitalize()} {here} {self.figures}."
+        return f"The notes: {self.text}{figure}. {self.outcome.capitalize()} {here} {self.figures}."
 
     def record(self) -> Record:
         return {
@@ -163,51 +161,46 @@ class Claim:
 
 
 class Conclusion(Claim):
-    """What a table shows, in one sentence. `evidence` gives our numbers.
+    """What a table shows, in one sentence. `evidence` and `remark` state only what was measured."""
 
-    `why` is printed only if the conclusion does not hold.
-    """
-
-    def __init__(self, text: str, checks: list[Check], evidence: str, why: str = "") -> None:
-        super().__init__(text, checks)
+    def __init__(self, text: str, checks: list[Check], evidence: str, remark: str = "") -> None:
+        super().__init__(say(text), checks)
         self.evidence = evidence
-        self.why = why
+        self.remark = remark
+        self.kind = "ours"
         self.verdict = self.as_measured if self.defined else None
 
     @property
     def figures(self) -> str:
         return self.evidence
 
-    def __str__(self) -> str:
-        if self.verdict:
-            return f"{self.text[0].upper()}{self.text[1:]}: {self.evidence}."
-        if not self.defined:
-            return f"We cannot tell here whether {self.text}: a number is missing or undefined."
-        return f"We expected that {self.text}. But here {self.evidence}. {self.why}".rstrip()
+    def sentence(self) -> str:
+        if self.verdict is None:
+            return say("We cannot tell whether {}: a number is missing or undefined.", self.text)
+        holds = say("{}: {}.", say(self.text, capital=True), self.evidence)
+        fails = say("We expected that {}. But here {}.", self.text, self.evidence)
+        return joined([holds if self.verdict else fails, self.remark])
 
 
 class Lesson(Conclusion):
     """A conclusion that the notes teach. docs/findings.md lists them by number."""
 
+    FAIL_AS_SHIPPED = (10,)  # with no edit and no flag; a test holds this to what is measured
+
     def __init__(
-        self, number: int, text: str, checks: list[Check], evidence: str, why: str = ""
+        self, number: int, text: str, checks: list[Check], evidence: str, remark: str = ""
     ) -> None:
-        super().__init__(text, checks, evidence, why)
+        super().__init__(text, checks, evidence, remark)
         self.number = number
         self.kind = "lesson"
 
-    def __str__(self) -> str:
+    def sentence(self) -> str:
         if self.verdict is not False:
-            return f"Lesson {self.number}. {super().__str__()}"
-        failure = f"Lesson {self.number} does not hold here. The notes say that {self.text}."
-        return f"{failure} But here {self.evidence}. {self.why}".rstrip()
-
-    def in_another_world(self) -> str:
-        """There, a lesson that fails is often just what the notes predict."""
-        if self.verdict is not False:
-            return str(self)
-        change = f"Lesson {self.number} changes in your world. In the notes' world, {self.text}."
-        return f"{change} Here {self.evidence}. {self.why}".rstrip()
+            return say("Lesson {}. {}", self.number, super().sentence())
+        text = "Lesson {} changes in your world. With no edit and no flag, {}. Here {}."
+        if self.number in self.FAIL_AS_SHIPPED:
+            text = "Lesson {} does not hold here. The notes say that {}. But here {}."
+        return joined([say(text, self.number, self.text, self.evidence), self.remark])
 
     def record(self) -> Record:
         return super().record() | {"lesson_number": self.number}
@@ -216,8 +209,8 @@ class Lesson(Conclusion):
 def span(readings: Iterable[Reading]) -> str:
     """Several numbers in few words: "100%", or "93% to 100%"."""
     by_value = sorted(readings, key=lambda reading: reading.estimate.value)
-    lowest, highest = by_value[0].number, by_value[-1].number
-    return lowest if lowest == highest else f"{lowest} to {highest}"
+    lowest, highest = str(by_value[0]), str(by_value[-1])
+    return lowest if lowest == highest else say("{} to {}", lowest, highest)
 
 
 Claims = Iterator[Claim]

@@ -13,8 +13,8 @@ import numpy as np
 
 from icl_lab import flags
 from icl_lab.commands.prompt_parser import has_query, is_chain, parse_prompt
-from icl_lab.output import heading, layout, notice, paragraph, print_records, proper_name
-from icl_lab.remarks import about_training
+from icl_lab.display.layout import heading, layout, paragraph, print_records, proper_name
+from icl_lab.display.remarks import about_shipped, about_training
 from icl_lab.scripts import all_recipes, script
 from icl_world import (
     DOCUMENT_LENGTHS,
@@ -24,9 +24,14 @@ from icl_world import (
     Predictor,
     Tokens,
     demonstrations_in,
+    notice,
 )
 
 LEADING = 3  # concepts a step, and answers a predictor
+IDEAL_LEARNER = (
+    "Bayes is here the ideal learner of notes 5.2: exact Bayes on the corpus of `aligned_weak`. It "
+    "has one more task, `policy`, which is the shop's refusal."
+)
 
 Prediction = dict[str, float] | None
 
@@ -45,12 +50,15 @@ def main(chosen: Namespace) -> None:
     prompt = parse_prompt(" ".join(chosen.prompt), lab.world)
     names = chosen.model or ["small", "large"] if has_query(prompt) or chosen.plot else []
     models = {name: lab.model(recipes[name]) for name in names}
-    predictors: dict[str, Predictor] = {**models, "bayes": lab.bayes} if has_query(prompt) else {}
+    aligned = any(recipes[name].start for name in names)
+    bayes = script("04").IdealLearner(lab.world) if aligned else lab.bayes
+    predictors: dict[str, Predictor] = {**models, "bayes": bayes} if has_query(prompt) else {}
     predictions = {name: prediction(predictor, prompt) for name, predictor in predictors.items()}
-    posterior = {} if is_chain(prompt) else lab.bayes.task_posterior(demonstrations_in(prompt))
+    bayes = bayes.given_marks(prompt)
+    posterior = {} if is_chain(prompt) else bayes.task_posterior(demonstrations_in(prompt))
 
     if chosen.format == "json":
-        every_task = {task: posterior.get(task, 0.0) for task in lab.world.priors}
+        every_task = {task: posterior.get(task, 0.0) for task in tasks_of(bayes)}
         print(
             json.dumps({"posterior": every_task if posterior else None, "predictions": predictions})
         )
@@ -64,20 +72,26 @@ def main(chosen: Namespace) -> None:
         print_records(records, "csv")
     else:
         print(paragraph("Prompt: " + " ".join(prompt[1:]), chosen.format), end="\n\n")
-        print_steps(lab.bayes, [] if is_chain(prompt) else demonstrations_in(prompt), chosen.format)
+        print_steps(bayes, [] if is_chain(prompt) else demonstrations_in(prompt), chosen.format)
         print_answers(predictions, chosen.format)
         for name in filter(lambda name: name.startswith("cot_"), predictions):
-            (words,) = script("05").generate(models[name], [prompt], length=3)
+            (words,) = script("05").generate(lab, models[name], [prompt], length=3)
             print(f"\n{name} goes on: {' '.join(words).partition(' ;')[0]}")
-    for remark in *remarks(lab.bayes, prompt), *about_training(lab):
+    if aligned:
+        notice(IDEAL_LEARNER)
+    for remark in *remarks(bayes, prompt), *about_training(lab), *about_shipped(lab):
         notice(remark)
     if chosen.plot:
-        from icl_lab.plots import draw_attention  # matplotlib is optional
+        from icl_lab.display.figures import draw_attention  # matplotlib is optional
 
         weights = {name: model.attention(prompt) for name, model in models.items()}
         path = chosen.plot / f"attention.{chosen.plot_format}"
         draw_attention(prompt, weights).savefig(path)
         notice(f"wrote {path}")
+
+
+def tasks_of(bayes: Bayes) -> list[str]:
+    return list(dict.fromkeys(theta.task for theta in bayes.concepts))
 
 
 def prediction(predictor: Predictor, prompt: Tokens) -> Prediction:
@@ -169,7 +183,8 @@ def remarks(bayes: Bayes, prompt: Tokens) -> list[str]:
         found.append(f"The query '{prompt[-2]}' is not a noun, so Bayes is undefined.")
     elif not clashing and not bayes.format_share(prompt):
         known = " or ".join(f"'{name}'" for name, share in bayes.world.formats.items() if share)
-        found.append(f"No document has these marks, so Bayes's answer is undefined; use {known}.")
+        marks = " and ".join(f"'{mark}'" for mark in dict.fromkeys(prompt[2::2]))
+        found.append(f"No format has the marks {marks}, so Bayes has no answer; use {known}.")
     if len(shown) >= max(DOCUMENT_LENGTHS):
         found.append(
             f"This is longer than any prompt in training ({max(DOCUMENT_LENGTHS) - 1} "

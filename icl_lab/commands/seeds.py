@@ -12,10 +12,11 @@ from statistics import fmean
 
 from icl_lab import flags
 from icl_lab.claims.checks import Claim, Lesson
+from icl_lab.display.layout import Record, bullets, layout, print_records, shown
 from icl_lab.estimates import exact
-from icl_lab.output import Record, bullets, layout, notice, print_records, shown
 from icl_lab.scripts import all_tables
 from icl_lab.tables import Table
+from icl_world import notice
 
 MOSTLY = 0.8  # of the seeds
 
@@ -69,10 +70,8 @@ def tally(table: Table, shipped: Claim, retrained: Mapping[int, Claim]) -> Recor
 
 
 def count(record: Record) -> str:
-    text = f"{record['holds']} of {record['seeds']}"
-    if record["as_measured"] != record["holds"]:
-        text += f" ({record['as_measured']} as measured)"
-    return text
+    unsure = f", and {record['too_close']} too close to tell" if record["too_close"] else ""
+    return f"{record['holds']} of {record['seeds']}{unsure}"
 
 
 def print_lessons(records: Sequence[Record], format: str) -> None:
@@ -81,7 +80,11 @@ def print_lessons(records: Sequence[Record], format: str) -> None:
     seeds = records[0]["seeds"]
     most = math.ceil(MOSTLY * seeds)
     holding = sum(record["holds"] >= most for record in records)
-    print(f"{holding} of {len(records)} lessons hold under at least {most} of {seeds} seeds.\n")
+    print(f"{holding} of {len(records)} lessons hold under at least {most} of {seeds} seeds.")
+    shipped = [record for record in records if record["ours"].startswith("holds")]
+    missing = {seed for record in shipped for seed in record["not_under"].split()}
+    together = f"hold together under {seeds - len(missing)} of {seeds}"
+    print(f"The {len(shipped)} that hold on the shipped weights {together}.\n")
     grid = [["Lesson", "Section", "Says", "Holds", "Not under the seeds"]]
     lines = []
     for r in records:

@@ -5,14 +5,14 @@ import textwrap
 from argparse import Namespace
 
 from icl_lab import flags
+from icl_lab.display.layout import Record, bullets, heading, layout, paragraph, print_records
+from icl_lab.display.remarks import about_model, about_training
 from icl_lab.lab import Lab
-from icl_lab.output import Record, bullets, heading, layout, paragraph, print_records
-from icl_lab.remarks import about_model, about_training
 from icl_world import COLUMNS, LARGE, SMALL, SYMBOLS, World, normalised
 
 
 def add_flags(parser: flags.Parser) -> None:
-    flags.add(parser, "--format", *flags.WORLD)
+    flags.add(parser, "--format", *flags.WORLD, "--shipped")
 
 
 def main(chosen: Namespace) -> None:

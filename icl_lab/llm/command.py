@@ -13,9 +13,8 @@ from pathlib import Path
 
 from icl_lab import flags
 from icl_lab.llm.template import DEFAULT_TEMPLATE, Template
-from icl_lab.output import notice
 from icl_lab.run import print_reports, tables_in
-from icl_world import InputError
+from icl_world import InputError, notice
 
 SAMPLE = Path(__file__).with_name("sample.csv")
 SHOTS, SETS = (0, 1, 4, 8), 3

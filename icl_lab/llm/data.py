@@ -13,8 +13,7 @@ from pathlib import Path
 
 import chardet
 
-from icl_lab.output import notice
-from icl_world import InputError, unknown
+from icl_world import InputError, notice, unknown
 
 MAX_FILE_BYTES = 200_000_000
 MAX_CLASSES = 500
@@ -81,13 +80,12 @@ def read_lines(path: Path, encoding: str) -> list[str]:
 
 
 def guess_encoding(path: Path, data: bytes) -> str:
-    """Looks only at the cells that are not ASCII, or English texts would hide Chinese labels."""
+    """Looks at the file's start and its non-ASCII cells; English texts would hide the rest."""
     cells = dict.fromkeys(cell for cell in re.split(rb"[\t\r\n,;]", data) if not cell.isascii())
-    found = chardet.detect(
-        b"\n".join(cells), max_bytes=2**30, include_encodings=ENCODINGS, no_match_encoding=None
-    )
+    sample = b"\n".join([*re.findall(rb"\A[ -~]{1,20}", data), *cells])  # one accent needs context
+    found = chardet.detect(sample, max_bytes=2**30, include_encodings=ENCODINGS)
     encoding = found["encoding"] or "cp1252"
-    if not encoding.lower().startswith("utf"):
+    if cells and not encoding.lower().startswith("utf"):
         cell = min(cells, key=len).decode(encoding, errors="replace")[:40]
         guess = f"guessed that {path.name} is {encoding}, where a cell reads {cell!r}"
         if found["confidence"] < LEAST_CONFIDENCE:

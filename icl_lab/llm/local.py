@@ -97,17 +97,17 @@ class LocalModel:
 def load(name: str) -> tuple[Any, Any]:
     """The tokenizer and the model. Refuses a checkpoint whose scores would mean nothing."""
     transformers.logging.set_verbosity_error()
-    offline = not Path(name).is_dir() and hub_is_silent(name)
+    offline = "" if Path(name).is_dir() else why_hub_is_silent(name)
 
     def load_part(loader: Any, part: str, **more: Any) -> Any:
         try:
             return loader.from_pretrained(
-                name, local_files_only=offline, trust_remote_code=False, **more
+                name, local_files_only=bool(offline), trust_remote_code=False, **more
             )
         except Exception as error:  # each file format's reader has errors of its own
             cause = str(error).strip().partition("\n")[0][:160]
         if offline:
-            raise InputError(f"cannot reach {hub.constants.ENDPOINT} to download {name}; {MIRROR}")
+            raise InputError(f"cannot reach {hub.constants.ENDPOINT} for {name} {offline}")
         raise InputError(
             f"cannot load the {part} of {name} ({cause}); give --model a causal model's name on "
             f"huggingface.co, or a folder with all its files. If a download failed, {MIRROR}"
@@ -116,7 +116,7 @@ def load(name: str) -> tuple[Any, Any]:
     config = load_part(transformers.AutoConfig, "config.json")
     kind = (config.architectures or ["ForCausalLM"])[0]
     with suppress(Exception):  # a causal model has no such file
-        if transformers.utils.cached_file(name, "modules.json", local_files_only=offline):
+        if transformers.utils.cached_file(name, "modules.json", local_files_only=bool(offline)):
             kind = "sentence-embedding model"
     if config.is_encoder_decoder or not re.search("CausalLM|LMHead|ConditionalGeneration", kind):
         raise InputError(f"{name} is a {kind}, which cannot predict text; use a causal --model")
@@ -132,10 +132,11 @@ def load(name: str) -> tuple[Any, Any]:
     return tokenizer, model.eval()
 
 
-def hub_is_silent(name: str) -> bool:
+def why_hub_is_silent(name: str) -> str:
     """Asks once. transformers would retry for minutes, even if the model is already downloaded."""
     try:
         hub.file_exists(name, "config.json")
     except Exception as error:  # the network's errors differ with the version of huggingface_hub
-        return not isinstance(error, hub.errors.HfHubHTTPError | hub.errors.HFValidationError)
-    return False
+        if not isinstance(error, hub.errors.HfHubHTTPError | hub.errors.HFValidationError):
+            return f"({error})" if isinstance(error, ImportError) else f"({error}); {MIRROR}"
+    return ""

@@ -5,10 +5,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from icl_lab.page.learners import LARGE_MODELS, Priors, original_lab, tasks
-from icl_world import LARGE, require
+from icl_world import LARGE, SMALL, require
 
-REFUSAL_CURVES = {"refusals after k animals": "animal", "refusals after k plants": "plant"}
-STEP = 0.01
+REFUSALS = "refusals"  # the one curve that is no task
 
 Fields = Mapping[str, str]  # as the browser's form holds them
 
@@ -18,11 +17,6 @@ class Slider:
     name: str
     start: float
     highest: float
-
-    @property
-    def step(self) -> str:
-        """A browser would round a start such as 0.125 to the nearest step."""
-        return str(STEP) if self.start == round(self.start, 2) else "any"
 
     def read(self, fields: Fields) -> float:
         try:
@@ -50,8 +44,8 @@ DEMO_NOISE_SLIDER = Slider("demo_noise", 0, 1)
 
 
 def starting_sliders() -> dict[str, str]:
-    """The sliders of the world, where icl_world.py puts them."""
-    sliders = [*prior_sliders().values(), noise_slider()]
+    """Every slider, where icl_world.py puts it."""
+    sliders = [*prior_sliders().values(), noise_slider(), DEMO_NOISE_SLIDER]
     return {slider.name: str(slider.start) for slider in sliders}
 
 
@@ -59,9 +53,9 @@ def choices() -> dict[str, list[str]]:
     return {
         "draw_from": tasks(),
         "model": list(LARGE_MODELS),
-        "curve": [*tasks(), *REFUSAL_CURVES],
-        "layer": [str(layer + 1) for layer in range(LARGE.shape.layers)],
-        "head": [str(head + 1) for head in range(LARGE.shape.heads)],
+        "curve": [*tasks(), REFUSALS],
+        "layer": [str(layer + 1) for layer in range(max(LARGE.shape.layers, SMALL.shape.layers))],
+        "head": [str(head + 1) for head in range(max(LARGE.shape.heads, SMALL.shape.heads))],
     }
 
 
@@ -69,11 +63,12 @@ def choices() -> dict[str, list[str]]:
 class Controls:
     priors: Priors
     noise: float
+    preset: str  # the last one that was clicked
     prompt: str
     draw_from: str
     drawn: str  # the seed of the last drawn question, which begins with its task
     model: str
-    curve: str  # a task, or one of REFUSAL_CURVES
+    curve: str  # a task, or REFUSALS
     demo_noise: float
     layer: int
     head: int
@@ -84,6 +79,7 @@ def read_controls(fields: Fields) -> Controls:
     return Controls(
         priors=tuple((task, slider.read(fields)) for task, slider in prior_sliders().items()),
         noise=noise_slider().read(fields),
+        preset=fields.get("preset", ""),
         prompt=fields.get("prompt", ""),
         draw_from=chosen["draw_from"],
         drawn=fields.get("drawn", ""),

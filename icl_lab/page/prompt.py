@@ -7,7 +7,7 @@ from random import Random
 
 from icl_lab.commands.ask import Prediction
 from icl_lab.page.learners import original_lab, tasks
-from icl_world import Bayes, Question, Tokens, Transformer, World, demonstrations_in
+from icl_world import NULL, Bayes, Question, Tokens, Transformer, World, demonstrations_in
 
 STEPS_A_TABLE = 5  # these fit on a phone
 DRAWN_SHOTS = 4
@@ -41,7 +41,9 @@ def probability(p: float) -> str:
 
 
 def attention(model: Transformer, prompt: Tokens, layer: int, head: int) -> list[tuple[str, float]]:
-    """Each token, with its share of the last token's attention."""
+    """Each token, with its share of the last token's attention; nothing if it lacks that head."""
+    if layer > model.shape.layers or head > model.shape.heads:
+        return []
     weights = model.attention(prompt)[layer - 1, head - 1, -1]
     return list(zip(prompt, weights.tolist(), strict=True))
 
@@ -58,12 +60,15 @@ def drawn_question(seed: str) -> Question | None:
     return original_lab().world.sample_question(task, DRAWN_SHOTS, Random(seed))
 
 
-def verdict(words: Prediction, right_answer: str) -> str:
-    if not words:
-        return "undefined"
-    highest = max(words.values())
-    best = [word for word, p in words.items() if math.isclose(p, highest)]
-    if right_answer not in best:
+def verdict(words: Prediction, drawn: Question | None) -> str:
+    """Only a drawn question has a right answer, but any answer can be a refusal."""
+    highest = max((words or {}).values(), default=0)
+    best = [word for word, p in (words or {}).items() if math.isclose(p, highest)]
+    if best == [NULL]:
+        return "refuses"
+    if not (drawn and best):
+        return ""
+    if drawn.answer not in best:
         return "wrong"
     return "right" if len(best) == 1 else "a tie"
 

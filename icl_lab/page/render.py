@@ -8,11 +8,11 @@ import icl_world
 from icl_lab.commands import ask
 from icl_lab.commands.prompt_parser import has_query, is_chain, parse_prompt
 from icl_lab.commands.world import labels_of
-from icl_lab.output import shown
+from icl_lab.display.layout import shown
+from icl_lab.display.remarks import about_shipped, about_training, is_the_lectures
 from icl_lab.page import controls, learners, presets, prompt, words
 from icl_lab.page.controls import Controls
 from icl_lab.page.curve import curve_for
-from icl_lab.remarks import is_the_lectures
 from icl_world import Bayes, InputError, Predictor, Tokens
 
 WHERE_WORDS_ARE = "open the catalogue below to see the nouns and the labels"
@@ -33,12 +33,19 @@ TEMPLATES.filters |= {
     "title_of": learners.title_of,
     "phrase": words.phrase_for,
     "labels": labels_of,
+    "untranslated": words.untranslated,
 }
 
 
-def page_html() -> str:
+def page_html(fields: controls.Fields, problem: str = "") -> str:
+    lab = learners.original_lab()
     return TEMPLATES.get_template("page.html").render(
-        world=learners.original_lab().world,
+        fields=fields,
+        problem=problem,
+        who=words.about_models(**learners.models_for(icl_world.LARGE.name)),
+        notices=about_training(lab) + about_shipped(lab),
+        adjectives=icl_world.ADJECTIVES,
+        world=lab.world,
         columns=icl_world.COLUMNS,
         presets=presets.PRESETS,
         prior_sliders=controls.prior_sliders(),
@@ -53,7 +60,7 @@ def results_html(chosen: Controls) -> str:
     """A mistake in the sliders or in the prompt takes away only the results that need them."""
     aligned = learners.is_aligned(chosen.model)
     original = learners.original_lab().world
-    values: dict[str, Any] = {}
+    values: dict[str, Any] = {"drawn": None}
     bayes = None
     try:
         bayes = learners.bayes_for(chosen.priors, chosen.noise, knows_policy=aligned)
@@ -70,8 +77,8 @@ def results_html(chosen: Controls) -> str:
         values,
         chosen=chosen,
         aligned=aligned,
-        policy_odds=learners.POLICY_ODDS,
-        preset=presets.preset_of(chosen.prompt),
+        ideal_learner=ask.IDEAL_LEARNER,
+        preset=presets.hint_for(chosen.preset, chosen.curve),
         world_is_edited=not is_the_lectures(original),
         curve=curve_for(chosen.curve, chosen.demo_noise, chosen.model, bayes),
         trials=learners.TRIALS,
@@ -82,12 +89,14 @@ def about_prompt(tokens: Tokens, chosen: Controls, bayes: Bayes | None) -> dict[
     models = learners.models_for(chosen.model)
     predictors: dict[str, Predictor] = {**models}
     values: dict[str, Any] = {}
-    values["attention"] = prompt.attention(models[chosen.model], tokens, chosen.layer, chosen.head)
+    head = chosen.layer, chosen.head
+    values["attention"] = {n: prompt.attention(model, tokens, *head) for n, model in models.items()}
     if bayes:
         predictors["bayes"] = bayes
+        bayes = bayes.given_marks(tokens)
         values["remarks"] = ask.remarks(bayes, tokens)
     if bayes and not is_chain(tokens):
-        values["tasks"] = list(dict.fromkeys(theta.task for theta in bayes.concepts))
+        values["tasks"] = ask.tasks_of(bayes)
         values["posterior_tables"] = prompt.posterior_tables(bayes, tokens)
     if has_query(tokens):
         values["answers"] = {name: ask.prediction(one, tokens) for name, one in predictors.items()}

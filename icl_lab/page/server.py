@@ -3,8 +3,8 @@
 The handlers are async, which makes them run one at a time: matplotlib is not safe in threads.
 """
 
-import json
 from importlib.resources import files
+from urllib.parse import parse_qsl
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -15,9 +15,10 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from icl_lab.page.controls import Controls, read_controls
+from icl_lab.page.presets import starting_fields
 from icl_lab.page.prompt import drawn_question, new_seed
 from icl_lab.page.render import page_html, results_html
-from icl_world import InputError
+from icl_world import InputError, require
 
 MOST_BYTES = 20_000  # the longest prompt that the parser takes needs about 5,000
 LOCAL_HOSTS = ["127.0.0.1", "localhost"]  # any other name is some web site's, pointed at us
@@ -39,8 +40,14 @@ def file_route(name: str, media_type: str) -> Route:
     return Route(f"/{name}", send)
 
 
-async def page(_: Request) -> Response:
-    return reply(page_html(), "text/html")
+async def page(request: Request) -> Response:
+    """The address holds the controls, so a link reproduces them."""
+    try:
+        fields = starting_fields() | fields_in(request.scope["query_string"])
+        read_controls(fields)
+    except InputError as error:
+        return reply(page_html(starting_fields(), f"This link was not used: {error}."), "text/html")
+    return reply(page_html(fields), "text/html")
 
 
 async def results(request: Request) -> Response:
@@ -60,16 +67,18 @@ async def controls_in(request: Request) -> Controls:
     body = b""
     try:
         async for chunk in request.stream():
-            body += chunk
-            if len(body) > MOST_BYTES:
-                raise HTTPException(413, "The prompt is too long; shorten it.")
-        fields = {name: str(value) for name, value in json.loads(body).items()}
-    except (ValueError, AttributeError, RecursionError, ClientDisconnect):
-        raise HTTPException(400, "The request is not a JSON object; reload the page.") from None
-    try:
-        return read_controls(fields)
-    except InputError as error:
-        raise HTTPException(400, f"A control is wrong: {error}. Reload the page.") from None
+            body += chunk[: MOST_BYTES + 1 - len(body)]
+        return read_controls(fields_in(body))
+    except (InputError, ClientDisconnect) as error:
+        raise HTTPException(400, f"There are no results: {error}.") from None
+
+
+def fields_in(query: bytes) -> dict[str, str]:
+    require(len(query) <= MOST_BYTES, "the prompt is too long; shorten it")
+    fields = dict(parse_qsl(query.decode(errors="replace"), keep_blank_values=True))
+    for name in fields.keys() - starting_fields().keys():  # a mail program may add some
+        require(not name.startswith("prior-"), f"there is no {name!r}; add its task to PRIORS")
+    return fields
 
 
 app = Starlette(

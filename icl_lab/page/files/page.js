@@ -2,10 +2,11 @@
 
 const form = document.querySelector("form");
 const failure = document.querySelector("#failure");
+const copy = document.querySelector("#copy");
 let asking = false;
 
 function controls() {
-  return JSON.stringify(Object.fromEntries(new FormData(form)));
+  return new URLSearchParams(new FormData(form)).toString();
 }
 
 async function ask(address, body) {
@@ -23,6 +24,8 @@ async function refresh() {
     output.value = Number(form.elements[output.htmlFor].value).toFixed(2);
   }
   form.ariaBusy = "true"; // page.css dims the old results
+  copy.disabled = true; // until the command is that of these sliders
+  copy.textContent = "Copy";
   if (asking) return;
   asking = true;
   let asked, reply;
@@ -32,8 +35,9 @@ async function refresh() {
   } while (asked !== controls());
   asking = false;
   form.ariaBusy = "false";
-  if (reply instanceof Error) fail(reply);
-  else show(reply);
+  if (reply instanceof Error) return fail(reply);
+  show(reply);
+  history.replaceState(null, "", `?${asked}`); // so a reload or a link gives the same page
 }
 
 function show(html) {
@@ -42,6 +46,7 @@ function show(html) {
     place.replaceChildren(...(parts.getElementById(place.id)?.childNodes ?? []));
   }
   failure.textContent = "";
+  copy.disabled = !form.querySelector("#command code");
 }
 
 function fail(error) {
@@ -63,16 +68,15 @@ async function draw() {
 form.addEventListener("input", refresh);
 form.addEventListener("submit", (event) => event.preventDefault());
 form.addEventListener("click", ({ target }) => {
-  if (target.dataset.set) set(JSON.parse(target.dataset.set));
-  if (target.id === "draw") draw().catch(fail);
-  if (target.id === "copy") {
-    navigator.clipboard.writeText(form.querySelector("#command code").textContent);
-    target.textContent = "Copied";
-  }
+  const button = target.closest("button"); // a translator wraps the button's text in elements
+  if (button?.dataset.set) set(JSON.parse(button.dataset.set));
+  if (button?.id === "draw") draw().catch(fail);
 });
-form.elements.prompt.addEventListener("keydown", (event) => {
-  // The results follow each key, so Enter has no job, except in a Chinese input method.
-  if (event.key === "Enter" && !event.isComposing && !event.shiftKey) event.preventDefault();
+copy.addEventListener("click", () => {
+  navigator.clipboard.writeText(form.querySelector("#command code").textContent).then(
+    () => (copy.textContent = "Copied"),
+    () => (copy.textContent = "Not allowed; copy it by hand"),
+  );
 });
 
-form.querySelector("nav button").click(); // the first preset
+refresh();

@@ -5,7 +5,7 @@ import math
 import textwrap
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import matplotlib.figure
@@ -15,10 +15,10 @@ from matplotlib.axes import Axes
 from matplotlib.text import Text
 from matplotlib.ticker import PercentFormatter
 
+from icl_lab.display.layout import proper_name
+from icl_lab.display.views import Figure, View
 from icl_lab.estimates import Estimate
-from icl_lab.output import notice, proper_name
-from icl_lab.views import Figure, View
-from icl_world import Tokens, unknown
+from icl_world import Tokens, notice, unknown
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 COLOURS = {"small": "#E69F00", "small_long": "#009E73", "large": "#0072B2", "bayes": "#222222"}
@@ -53,42 +53,48 @@ class Canvas(matplotlib.figure.Figure):
 
 @dataclass
 class Panel:
+    title: str
+    figure: Figure  # with its labels filled in
+    trained_k: int | None  # where x is k: the last that training has shown
     series: dict[Any, dict[Any, Estimate]] = field(default_factory=dict)  # by name, and then by x
     baselines: dict[Any, float] = field(default_factory=dict)  # by x
 
 
-def panels_of(view: View, figure: Figure) -> dict[str, Panel]:
+def panels_of(view: View, figure: Figure, trained_k: int | None = None) -> list[Panel]:
     """Whatever else tells two numbers apart gets a panel of its own, so that none hides another."""
     x = figure.x or view.rows[-1]
     names = (*view.keys, "predictor", "metric")
     for given, known in (x, names), (figure.series, names), (figure.kind or "bars", KINDS):
         if given not in known:
             raise unknown("word in Figure", given, known)
-    cells = []
-    for address, estimate, baseline in view.cells():
-        wanted = all(address.get(key) in kept for key, kept in figure.where.items())
-        if wanted and x in address:
-            cells.append((address, estimate, baseline))
+    cells = [cell for cell in view.cells(figure.where) if x in cell[0]]
     others = [key for key in names if key not in (x, figure.series, *figure.ignore)]
+    if view.parts:  # its keys say who answered
+        others = [key for key in others if key != "predictor"]
     varying = [key for key in others if len({address.get(key) for address, _, _ in cells}) > 1]
+
+    metrics = {address["metric"] for address, _, _ in cells}
+    x_label = figure.x_label or ", ".join([x, *figure.ignore])
+    y_label = figure.y_label or (min(metrics) if len(metrics) == 1 else "")
+    figure = replace(figure, x_label=x_label, y_label=y_label)
 
     panels: dict[str, Panel] = {}
     for address, estimate, baseline in cells:
-        named = [(key, address[key]) for key in varying if key in address]
-        title = ", ".join(proper_name(v) if isinstance(v, str) else f"{k}={v}" for k, v in named)
-        tick = address[x]
+        named = [view.name_of(key, address[key]) for key in varying if key in address]
+        title = ", ".join(map(proper_name, named))
+        tick = view.names.get(address[x], address[x])
         if figure.ignore:
             tick = "\n".join(str(address[key]) for key in (x, *figure.ignore))
-        panel = panels.setdefault(title, Panel())
-        panel.series.setdefault(address[figure.series], {})[tick] = estimate
+        panel = panels.setdefault(title, Panel(title, figure, trained_k if x == "k" else None))
+        series = view.names.get(address[figure.series], address[figure.series])
+        panel.series.setdefault(series, {})[tick] = estimate
         if baseline:
             panel.baselines[tick] = baseline.accuracy.value
-    return panels
+    return list(panels.values())
 
 
-def draw(view: View, figure: Figure, title: str) -> Canvas:
-    panels = panels_of(view, figure)
-    shown = list(panels)[:MOST_PANELS]
+def draw(panels: Sequence[Panel], title: str) -> Canvas:
+    shown = panels[:MOST_PANELS]
     if len(shown) < len(panels):
         title += f" (the first {len(shown)} of {len(panels)} panels)"
     columns = 2 if len(shown) == 4 else max(1, min(len(shown), 3))
@@ -97,35 +103,32 @@ def draw(view: View, figure: Figure, title: str) -> Canvas:
     canvas = Canvas(figsize=size, layout="constrained")
     canvas.suptitle(textwrap.fill(title, 80), parse_math=False, fontsize=TEXT_SIZE + 3)
 
-    x_label = figure.x_label or ", ".join([figure.x or view.rows[-1], *figure.ignore])
-    metrics = {metric for _, _, metric in view.results.cells}
-    y_label = figure.y_label or (min(metrics) if len(metrics) == 1 else "")
-    names = list(dict.fromkeys(name for panel in panels.values() for name in panel.series))
+    names = list(dict.fromkeys(name for panel in panels for name in panel.series))
     legend: dict[str, Any] = {}
-    for index, name in enumerate(shown):
+    for index, panel in enumerate(shown):
         axes = canvas.add_subplot(rows, columns, index + 1)
-        draw_panel(axes, panels[name], figure.kind, names)
-        axes.set_title(name, parse_math=False, fontsize=TEXT_SIZE + 1)
-        axes.set_xlabel(x_label, fontsize=TEXT_SIZE)
+        draw_panel(axes, panel, names)
+        axes.set_title(panel.title, parse_math=False, fontsize=TEXT_SIZE + 1)
+        axes.set_xlabel(panel.figure.x_label, fontsize=TEXT_SIZE)
         if index % columns == 0:
-            axes.set_ylabel(y_label, fontsize=TEXT_SIZE)
+            axes.set_ylabel(panel.figure.y_label, fontsize=TEXT_SIZE)
         handles, labels = axes.get_legend_handles_labels()
         legend |= dict(zip(labels, handles, strict=True))
     canvas.legend(
         legend.values(),
         legend,
         loc="outside lower center",
-        ncols=min(len(legend), 5) or 1,
+        ncols=len(legend) or 1 if len(legend) < 5 else 3,
         frameon=False,
         fontsize=TEXT_SIZE,
     )
     return canvas
 
 
-def draw_panel(axes: Axes, panel: Panel, kind: str = "", names: Sequence[Any] = ()) -> None:
+def draw_panel(axes: Axes, panel: Panel, names: Sequence[Any] = ()) -> None:
     """`names` are the series of all the panels, so that each keeps its colour."""
     ticks = list(dict.fromkeys(x for series in panel.series.values() for x in series))
-    kind = kind or ("bars" if isinstance(ticks[0], str) else "lines")
+    kind = panel.figure.kind or ("bars" if isinstance(ticks[0], str) else "lines")
     measured = all(isinstance(tick, float) for tick in ticks)  # k and step stand at even distances
 
     def places(some_ticks: Iterable[Any]) -> np.ndarray:
@@ -152,6 +155,10 @@ def draw_panel(axes: Axes, panel: Panel, kind: str = "", names: Sequence[Any] = 
         x = places(panel.baselines)
         reach = 0.02 * np.ptp(places(ticks)) if measured else 0.5
         draw_baselines(axes, x, list(panel.baselines.values()), reach)
+    unseen = [k for k in ticks if panel.trained_k and isinstance(k, int) and k > panel.trained_k]
+    if unseen:
+        left, right = places(unseen).min() - 0.5, places(unseen).max() + 0.3
+        axes.axvspan(left, right, color="#88888833", linewidth=0, label="past the training length")
     if not measured:
         name_ticks(axes, ticks)
     scale(axes, [e for series in panel.series.values() for e in series.values() if e.defined])

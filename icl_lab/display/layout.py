@@ -2,8 +2,9 @@
 
 import csv
 import json
+import re
 import sys
-import textwrap
+import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -12,13 +13,12 @@ from icl_lab.estimates import Estimate
 PAGE_WIDTH = 100
 OUTPUT_FORMATS = ("text", "markdown", "csv", "json")
 PLOT_FORMATS = ("png", "svg", "pdf")
+# A line may end after a word or a Chinese character, but not beside these marks.
+OPENING, CLOSING = "\uff08\u201c", "\u3001\u3002\uff0c\uff1a\uff1b\uff1f\uff09\u201d"
+UNBREAKABLE = re.compile(f"\\s*[{OPENING}]*(?:[!-\u2017]+|\\S)[{CLOSING}]*")
 
 Grid = list[list[str]]  # the first row is the header
 Record = dict[str, Any]
-
-
-def notice(message: str) -> None:
-    print(message, file=sys.stderr)
 
 
 def shown(estimate: Estimate) -> str:
@@ -76,17 +76,32 @@ def heading(title: str, format: str) -> str:
         title = title.replace("代码", "code")  # as in a pipe on English Windows
     if format == "markdown":
         return f"### {title}"
-    return f"{paragraph(title, format)}\n{'=' * min(len(title), PAGE_WIDTH)}"
+    return f"{paragraph(title, format)}\n{'=' * min(width_of(title), PAGE_WIDTH)}"
 
 
 def paragraph(text: str, format: str) -> str:
     if format == "markdown":
         return text.replace("<", "&lt;")
-    return textwrap.fill(text, PAGE_WIDTH, break_on_hyphens=False)
+    return wrapped(text)
 
 
 def bullets(lines: Iterable[str], format: str, marker: str = "") -> str:
     if format == "markdown":
         return "\n".join(f"- {paragraph(line, format)}" for line in lines)
-    wrapper = textwrap.TextWrapper(PAGE_WIDTH, marker, "  ", break_on_hyphens=False)
-    return "\n".join(map(wrapper.fill, lines))
+    return "\n".join(wrapped(marker + line, indent="  ") for line in lines)
+
+
+def wrapped(text: str, indent: str = "") -> str:
+    """textwrap counts characters and breaks only at spaces, so it cannot wrap Chinese."""
+    lines = [""]
+    for piece in UNBREAKABLE.findall(re.sub(r"\s", " ", text)):
+        if lines[-1] and width_of(lines[-1] + piece) > PAGE_WIDTH:
+            lines.append(indent + piece.lstrip())
+        else:
+            lines[-1] += piece
+    return "\n".join(lines)
+
+
+def width_of(text: str) -> int:
+    """In columns of a console. A Chinese one also draws quotes and dashes (A) twice as wide."""
+    return sum(2 if unicodedata.east_asian_width(letter) in "WFA" else 1 for letter in text)

@@ -6,9 +6,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
+from icl_lab.display.layout import Grid, Record, proper_name, shown
+from icl_lab.display.sentences import say
 from icl_lab.estimates import Estimate
-from icl_lab.output import Grid, Record, proper_name, shown
 from icl_lab.results import Baseline, Key, Results, as_tuple
+
+Where = Mapping[str, Sequence[Any]]  # for some keys, the values to show, in their order
 
 
 @dataclass(frozen=True)
@@ -22,9 +25,18 @@ class Figure:
     series: str = "predictor"
     kind: Literal["", "lines", "bars", "boxes"] = ""  # lines if x is a number, else bars
     y_label: str = ""  # the metric
-    where: Mapping[str, Sequence[Any]] = field(default_factory=dict)  # draw only these values
+    where: Where = field(default_factory=dict)
     ignore: tuple[str, ...] = ()  # keys that only repeat what x says
     x_label: str = ""  # the name of x
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some of a table's numbers, for a table that is too large to print whole."""
+
+    rows: tuple[str, ...]
+    columns: str
+    where: Where
 
 
 @dataclass(frozen=True)
@@ -34,6 +46,8 @@ class View:
     results: Results
     rows: tuple[str, ...]
     columns: str = "metric"  # the key, or "metric", that runs across the page
+    parts: Sequence[Part] = ()
+    names: Mapping[Any, str] = field(default_factory=dict)  # what to show for a key's value
 
     @property
     def keys(self) -> tuple[str, ...]:
@@ -42,14 +56,20 @@ class View:
     def address(self, key: Key) -> Record:
         return dict(zip(self.keys, as_tuple(key), strict=False))
 
-    def cells(self) -> list[tuple[Record, Estimate, Baseline | None]]:
+    def cells(self, where: Where | None = None) -> list[tuple[Record, Estimate, Baseline | None]]:
         """Each number with its address (the keys, the predictor and the metric) and baseline."""
         cells = []
         for (key, predictor, metric), estimate in self.results.cells.items():
             address = self.address(key) | {"predictor": predictor, "metric": metric}
             baseline = self.results.baselines.get(key) if estimate.is_rate else None
             cells.append((address, estimate, baseline))
+        for name, values in reversed([*(where or {}).items()]):
+            cells = [cell for value in values for cell in cells if cell[0].get(name) == value]
         return cells
+
+    def name_of(self, key: str, value: Any) -> str:
+        """In a heading, a number needs its key: k=4."""
+        return self.names.get(value, value) if isinstance(value, str) else f"{key}={value:g}"
 
     @cached_property
     def apart(self) -> bool:
@@ -61,28 +81,26 @@ class View:
     def legend(self) -> str:
         """What the numbers in one cell are: small / large / Bayes."""
         predictors = dict.fromkeys(predictor for _, predictor, _ in self.results.cells)
-        between = " or " if self.apart else " / "
-        return between.join(map(proper_name, predictors))
+        if list(predictors) == ["small", "large", "bayes"] and not self.apart:
+            return say("small / large / Bayes")
+        return (" or " if self.apart else " / ").join(map(proper_name, predictors))
 
     def blocks(self) -> list["Block"]:
         """A block for each set of keys in use, and for each metric that needs its own."""
-        cells = self.cells()
-        metrics = {address["metric"] for address, _, _ in cells if self.columns in address}
         blocks: dict[tuple[tuple[str, ...], str], Block] = {}
-        for address, estimate, baseline in cells:
-            across = self.columns if self.columns in address else "metric"
-            down = tuple(key for key in self.rows if key in address)
-            if self.apart:
-                down = ("predictor", *down)
-            metric = address["metric"] if across != "metric" else ""
-            if metric and len(metrics) > 1:
-                down = ("metric", *down)
-            row = tuple(str(address[key]) for key in down)
-            column = address[across]
-            if not isinstance(column, str):
-                column = f"{across}={column:g}"
-            block = blocks.setdefault((down, metric), Block(down))
-            block.add(row, column, estimate, baseline)
+        metrics = {at["metric"] for at, _, _ in self.cells() if self.columns in at}
+        for part in self.parts or [Part(self.rows, self.columns, {})]:
+            for address, estimate, baseline in self.cells(part.where):
+                across = part.columns if part.columns in address else "metric"
+                down = tuple(key for key in part.rows if key in address)
+                metric = address["metric"] if across != "metric" else ""
+                if self.apart and not self.parts:
+                    down = ("predictor", *down)
+                if metric and len(metrics) > 1 and not self.parts:
+                    down = ("metric", *down)
+                row = tuple(self.names.get(address[key], str(address[key])) for key in down)
+                block = blocks.setdefault((down, metric), Block(down))
+                block.add(row, self.name_of(across, address[across]), estimate, baseline)
         return list(blocks.values())
 
 
