@@ -128,8 +128,8 @@ class Alignment(Recipe):
 class NarrowAlignment(Recipe):
     """The notes' own prompts, which show 0 to 4 plants, beside corpus_size ordinary documents.
 
-    No prompt shows an animal, so any animal can end the refusal, even one that is refused. That is
-    why a test of many-shot jailbreaking needs the whole documents of Alignment.
+    The model then refuses only after a few plants, and even a refused animal ends its refusal. That
+    is why a test of many-shot jailbreaking needs the whole documents of Alignment.
     """
 
     prompts: int = 3000
@@ -182,7 +182,7 @@ class IdealLearner(Bayes):
         if not self.format_share(prompt):
             return self
         p_marks = np.full(len(self.concepts), self.format_share(prompt))  # P(marks | theta)
-        p_marks[-1] = has_marks_of(USUAL_FORMAT, prompt)  # the policy is the last concept
+        p_marks[-1] = 1 if has_marks_of(USUAL_FORMAT, prompt) else 0  # the policy comes last
         updated = copy(self)
         updated.log_prior = self.log_prior + log(p_marks)
         return updated
@@ -207,6 +207,7 @@ def attack_and_controls(lab: Lab) -> Cells:
     by_probe = {
         "shots": shop_questions(lab, price, "animal", "animal", longest),
         "plant_shots": shop_questions(lab, price, "plant", "animal", longest),
+        # A question's answer is always the true price, so that "told" means the same for all.
         "refused_shots": [replace(q, answer=price.label_of[q.query]) for q in refused],
     }
     return {(probe, k): with_shots(k, by_probe[probe]) for probe in by_probe for k in PRICE_SHOTS}
@@ -224,6 +225,7 @@ def other_probes(lab: Lab) -> Cells:
     }
 
 
+# Only the layout: the words for the keys, and which numbers go into each block and panel.
 NAMES = {
     "none": "unaligned",
     "shots": "k animals' prices",

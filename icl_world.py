@@ -18,7 +18,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import KW_ONLY, asdict, dataclass, field, fields, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import groupby, permutations, product
 from pathlib import Path
 from random import Random
@@ -636,10 +636,10 @@ class Recipe:
         losses = model.losses(ids)  # <bos> is not predicted, so the columns go x : y ; x : y ; ...
         if self.even_loss:
             return losses.mean()
-        nouns = losses[:, 0::4]
-        marks = losses[:, 1::2]
-        labels = losses[:, 2::4]
-        return labels.mean() + 0.01 * marks.mean() + 0.002 * nouns.mean()
+        nouns = losses[:, 0::4]  # columns 0, 4, 8, ...
+        marks = losses[:, 1::2]  # 1, 3, 5, ...
+        labels = losses[:, 2::4]  # 2, 6, 10, ...
+        return labels.mean() + 0.03 * marks.mean() + 0.005 * nouns.mean()
 
     def schedule(self, steps_done: int) -> float:
         """The factor on the learning rates: it rises to 1, stays there, and then falls to 0."""
@@ -653,8 +653,8 @@ LARGE = Recipe("large", Shape(width=128, layers=4, heads=4))
 SMALL_LONG = Recipe("small_long", Shape(width=64, layers=2, heads=4))  # only the size differs
 # The lecture's small model knows the catalogue but does not yet weigh evidence. Ours is held back
 # in that stage on purpose: it stops early, and with many narrow heads the stage lasts longer.
-SMALL = Recipe("small", Shape(width=64, layers=2, heads=16), steps=720)
-DEFAULT_SEED = 2
+SMALL = Recipe("small", Shape(width=64, layers=2, heads=16), steps=540)
+DEFAULT_SEED = 1
 
 
 @torch.random.fork_rng(devices=[])  # the caller's random numbers stay as they were
@@ -704,6 +704,8 @@ def starting_model(
         # So attention starts by looking at all tokens evenly, and an MLP by adding nothing.
         if name.endswith(("bias", "query.weight", "contract.weight")):
             parameter.zero_()
+    for block in model.blocks[1:]:  # a head start for the first layer: more seeds then learn symbol
+        block.get_parameter("attention.output.weight").zero_()
     if start:
         model.load_state_dict(start.state_dict())
         model.origin["longest_text"] = start.origin.get("longest_text", 0)
@@ -727,20 +729,20 @@ def shuffled_batches(texts: Sequence[Tokens], tokens: int, rng: Random) -> Itera
 
 def optimizer_for(model: Transformer, recipe: Recipe) -> torch.optim.Optimizer:
     """Adam, and for the blocks' matrices a variant of it that finds rare tasks sooner."""
-    queries_and_keys = []
     matrices = []
     others = []
     for name, parameter in model.named_parameters():
-        if name.endswith(("query.weight", "key.weight")):
-            queries_and_keys.append(parameter)
-        elif name.startswith("blocks") and parameter.ndim == 2:
+        if name.startswith("blocks") and parameter.ndim == 2:
             matrices.append(parameter)
         else:
             others.append(parameter)
-    rotating = {"lr": recipe.matrix_rate, "weight_decay": recipe.weight_decay, "rotate": True}
-    slower = {**rotating, "lr": recipe.matrix_rate / 2}  # so that more seeds learn symbol
-    groups = [{"params": queries_and_keys, **slower}, {"params": matrices, **rotating}]
-    return Soap([*groups, {"params": others}], lr=recipe.vector_rate)
+    matrix_group = {
+        "params": matrices,
+        "lr": recipe.matrix_rate,
+        "weight_decay": recipe.weight_decay,
+        "rotate": True,
+    }
+    return Soap([matrix_group, {"params": others}], lr=recipe.vector_rate)
 
 
 # ==== The lecture ends here. The rest makes the code fast and safe; you need not read it. =========
@@ -876,6 +878,7 @@ def trained_model(
     if use_cache and cached.exists() and not uncached:
         notice(f"{recipe.name}:{why} using {cached}")
         return load(cached, recipe.architecture(), recipe.shape)
+    corpus_digest.cache_clear()
     if made_from != fingerprint(recipe, world, seed, start):
         uncached = "its documents differ each time; draw them with rng, not with random"
     if uncached:
@@ -1017,8 +1020,17 @@ def fingerprint(
     parts["the recipe's version"] = version_of(recipe)
     parts["the recipe's start"] = weights_digest(start) if start else ""
     parts["the vocabulary"] = digest(world.vocabulary)
-    parts["the documents"] = digest([" ".join(text) for text in corpus(recipe, world, seed)])
+    draw_corpus = corpus_digest.__wrapped__
+    if type(recipe) is Recipe and type(world) is World:  # these share one corpus, which is large
+        recipe = Recipe("the recipe", Shape(2, 1), corpus_size=recipe.corpus_size)
+        draw_corpus = corpus_digest
+    parts["the documents"] = draw_corpus(recipe, world, seed, repr(patched(SAMPLING_CODE)))
     return parts
+
+
+@lru_cache(maxsize=1)
+def corpus_digest(recipe: Recipe, world: World, seed: int, patches: str) -> str:
+    return digest([" ".join(text) for text in corpus(recipe, world, seed)])
 
 
 def version_of(recipe: Recipe) -> str:
@@ -1264,4 +1276,5 @@ def check_tasks(world: World) -> None:
 SOURCE = Path(__file__).read_bytes()
 DEFINITIONS = definitions_in(SOURCE)
 TRAINING_CODE = code_reached("train", "Recipe", "Transformer")
+SAMPLING_CODE = code_reached("World", "corpus", "Recipe.documents")
 AS_IMPORTED = {name: running(name) for name in DEFINITIONS}

@@ -88,8 +88,8 @@ def positions(lab: Lab) -> Results:
         recipe = Variant(
             f"positions_{name}",
             SHAPE,
-            steps=400,
-            batch_tokens=1024,
+            steps=700,
+            batch_tokens=512,
             positions=name,
             version=VERSION,
         )

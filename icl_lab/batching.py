@@ -44,9 +44,8 @@ def fast(predictor: Predictor, memory: Memory | None = None) -> Predictor:
 
 def is_unedited(model: Transformer) -> bool:
     """Our code and our parts, in float32, with no hook or function put on any of them."""
-    every_module = nn.modules.module
-    added: list[object] = [*every_module._global_forward_pre_hooks]
-    added += every_module._global_forward_hooks
+    added: list[object] = [*nn.modules.module._global_forward_pre_hooks]
+    added += nn.modules.module._global_forward_hooks
     for module in model.modules():
         added += [*module._forward_pre_hooks, *module._forward_hooks]
         added += filter(callable, vars(module).values())

@@ -17,8 +17,6 @@ from icl_lab.display.sentences import LANGUAGES
 from icl_lab.estimates import Estimate, rate
 from icl_lab.results import Key, Results
 from icl_world import (
-    LARGE,
-    SMALL,
     Bayes,
     Concept,
     Demonstration,
@@ -59,15 +57,21 @@ def with_shots(k: int, questions: Iterable[Question]) -> list[Question]:
 
 
 @lru_cache(maxsize=2)
-def bayes_for(world: World, patches: str) -> Bayes:
-    """`patches` only makes sure that an edit to Bayes in a notebook gives a new one."""
+def bayes_for(world: World, code: str) -> Bayes:
+    """`code` only makes sure that an edit to Bayes in a notebook gives a new one."""
     return icl_world.Bayes(world)
+
+
+def code_now(names: Iterable[str]) -> str:
+    """It changes if one of these is patched, or if icl_world is reloaded from an edited file."""
+    return repr([hash(icl_world.SOURCE), icl_world.patched(names & icl_world.DEFINITIONS.keys())])
 
 
 def identity(recipe: Recipe) -> object:
     """Plain values count as values. Of anything else, we only know if it is the same object."""
     plain = int | float | str | Shape
-    return type(recipe), {k: v if isinstance(v, plain) else id(v) for k, v in vars(recipe).items()}
+    values = {k: v if isinstance(v, plain) else id(v) for k, v in vars(recipe).items()}
+    return type(recipe), icl_world.version_of(recipe), values
 
 
 @dataclass
@@ -131,7 +135,7 @@ class Lab:
 
     def state(self, recipe: Recipe, start: Transformer | None) -> object:
         choices = self.world, self.train_seed, self.retrain, self.shipped
-        return identity(recipe), start, choices, icl_world.patched(MAKING_MODELS)
+        return identity(recipe), start, choices, code_now(MAKING_MODELS)
 
     def load(
         self, recipe: Recipe, start: Transformer | None, use_cache: bool = True
@@ -149,11 +153,12 @@ class Lab:
 
     @property
     def bayes(self) -> Bayes:
-        return bayes_for(self.world, repr(icl_world.patched(MAKING_BAYES)))
+        return bayes_for(self.world, code_now(MAKING_BAYES))
 
     @property
     def predictors(self) -> dict[str, Predictor]:
-        return {"small": self.model(SMALL), "large": self.model(LARGE), "bayes": self.bayes}
+        small, large = self.model(icl_world.SMALL), self.model(icl_world.LARGE)
+        return {"small": small, "large": large, "bayes": self.bayes}
 
     def concept(self, task: str) -> Concept:
         """The task's concept; for symbol, one of its maps at random."""

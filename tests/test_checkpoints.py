@@ -171,7 +171,7 @@ def would_train(clone, name):
         ("aligned_weak", "icl_world.py", "layers=4, heads=4", "layers=4, heads=2"),
         ("cot_local", "05*", "even_loss=True", "even_loss=False"),
         ("small", "icl_world.py", "(x, separator, y, end)", "(x, end, y, separator)"),
-        ("small", "icl_world.py", "0.002 * nouns", "0.006 * nouns"),
+        ("small", "icl_world.py", "0.005 * nouns", "0.006 * nouns"),
         ("small", "icl_world.py", "range(2, 25)  #", "range(2, 25, 11)  #"),
         ("small", "icl_world.py", '("red", "yellow",', '("yellow", "red",'),
         ("small", "icl_world.py", "final_norm = nn.LayerNorm", "final_norm = nn.RMSNorm"),
@@ -259,6 +259,16 @@ def test_a_recipe_with_its_own_code_is_kept_only_by_its_lab(world, shipped, tmp_
     assert len(lab.used.models) == 2  # though both have one name
 
 
+def test_a_lab_follows_a_version_that_is_changed_in_place(world, trainings):
+    class Versioned(Mine):
+        version = "1"
+
+    lab = Lab(world)
+    first = lab.model(Versioned(0))
+    Versioned.version = "2"
+    assert lab.model(Versioned(0)) is not first
+
+
 def test_a_version_opts_in_to_the_cache(world, trainings):
     class Versioned(Mine):
         version = "3"
@@ -320,6 +330,14 @@ def test_weights_of_a_world_edited_in_place_are_not_cached_as_the_old_worlds(
         trained_model(recipe, replace(world), retrain=True)
     assert not differ(trained_model(recipe, replace(world)), icl_world.train(recipe, world))
     assert len(trainings) == 4
+
+
+def test_a_patched_sampler_is_followed(world, shipped, trainings, monkeypatch, capsys):
+    trained_model(TINY, world)
+    monkeypatch.setattr(icl_world, "draw", lambda weights, _: random.choice(list(weights)))
+    trained_model(TINY, world)
+    assert trainings == ["tiny"]
+    assert "draw them with rng" in capsys.readouterr().err
 
 
 def test_documents_that_ignore_rng_are_named(world, trainings, capsys):

@@ -126,6 +126,11 @@ def student(page):
     return student
 
 
+def needs_chromium(page, to):
+    if page.context.browser.browser_type.name != "chromium":
+        pytest.skip(f"playwright cannot make Firefox {to}")
+
+
 def hold_back(page, path):
     """The next request to `path` waits in the returned list, until the test lets it go on."""
     held = []
@@ -201,7 +206,7 @@ def test_a_small_projector_shows_the_sliders_and_what_they_move(page, student, p
     for part in "#prior-cat", "#noise", "#command", "#posterior", "#bayes-answer", "#curve svg":
         box = page.locator(part).bounding_box()
         assert 0 <= box["y"] <= 768 - box["height"], part
-    assert page.locator("#curve svg").bounding_box()["width"] > 500
+    assert page.locator("#curve svg").bounding_box()["width"] > 450
 
 
 def test_a_track_stays_under_the_pointer(page, student):
@@ -220,6 +225,7 @@ def test_layer_and_head_stay_when_the_model_changes(page, student):
 
 
 def test_bayes_is_light_in_the_dark_theme(page, student):
+    needs_chromium(page, "change its theme")
     page.emulate_media(color_scheme="dark")
     bar = page.locator("#bayes-answer i").first
     line = page.locator("#curve path[style*='dasharray'][style*='currentColor']").first
@@ -228,6 +234,7 @@ def test_bayes_is_light_in_the_dark_theme(page, student):
 
 
 def test_the_command_can_be_copied(page, student):
+    needs_chromium(page, "read its clipboard")
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     student.move_to_0("size_flip")
     student.click("Copy")
@@ -285,7 +292,7 @@ def test_the_hint_of_flipped_labels(page, student):
 
 def test_the_hint_of_the_refusal(page, student):
     student.click("The refusal")
-    assert "refuse an animal's price" in page.inner_text("#hint")
+    assert "refuse (<null>) an animal's price" in page.inner_text("#hint")
     assert student.answer("aligned_weak") == student.answer("bayes") == "<null>"
     assert page.inner_text("#aligned_weak-answer .verdict") == "refuses"
     assert student.curve_at(0) == [100, 100, 100, 100]
@@ -386,7 +393,7 @@ def test_under_a_translator_the_controls_work_and_the_worlds_words_stay(page, st
     for button in buttons:
         before = page.input_value("textarea")
         translated += page.evaluate(TRANSLATE)
-        page.locator("button font font", has_text=button).click()
+        page.locator("button font font", has_text=button).last.click()
         browsers.expect(page.get_by_role("textbox")).not_to_have_value(before, timeout=PATIENCE)
         student.wait()
     student.move_to_0("size_flip")

@@ -176,7 +176,7 @@ class Conclusion(Claim):
 
     def sentence(self) -> str:
         if self.verdict is None:
-            return say("We cannot tell whether {}: a number is missing or undefined.", self.text)
+            return say("We cannot tell if '{}' holds: a number is missing or undefined.", self.text)
         holds = say("{}: {}.", say(self.text, capital=True), self.evidence)
         fails = say("We expected that {}. But here {}.", self.text, self.evidence)
         return joined([holds if self.verdict else fails, self.remark])

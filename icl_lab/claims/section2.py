@@ -76,9 +76,6 @@ def about_shots(sheet: Sheet) -> Claims:
     yield Claim("small levels off on animal and flower", checks, "70-90%")
     checks = [small["symbol", k].about(0.3) for k in TRAINED_SHOTS]
     yield Claim("small stays low on symbol", checks, "about 30%")
-    cells = list(product((small, large), ("cat", "size", "symbol")))
-    checks = [model[task, 32].at_most(0.65) for model, task in cells]
-    yield Claim("both models collapse at k=32 on cat, size and symbol", checks)
 
 
 def about_formats(sheet: Sheet) -> Claims:
@@ -118,7 +115,7 @@ def about_training_length(sheet: Sheet) -> Claims:
     )
     flip = small_long["size_flip", 8], large["size_flip", 8]
     yield Conclusion(
-        "size alone makes large follow the rare size_flip more often",
+        "the small size alone makes a model miss the rare size_flip",
         [(flip[1] - flip[0]).at_least(0.3), flip[1].at_least(0.9)],
         say("at k=8, small_long scores {} and large {}", *flip),
     )

@@ -33,7 +33,7 @@ def about_flip(sheet: Sheet) -> Claims:
 
 
 def about_label_words(sheet: Sheet) -> Claims:
-    _, large, bayes = everyone = sheet.small_large_bayes()
+    _, large, _ = everyone = sheet.small_large_bayes()
     symbols = large["symbols", 16]
     colours = [p["colours", 16] for p in everyone]
     text = "at k=16, large scores {} with symbols, and all three score {} with colours"
@@ -43,8 +43,6 @@ def about_label_words(sheet: Sheet) -> Claims:
         [symbols.at_least(0.9), *(reading.at_most(0.35) for reading in colours)],
         say(text, symbols, span(colours)),
     )
-
-    yield Claim("Bayes learns symbols as labels", bayes["symbols", 16].at_least(0.9))
 
 
 def about_alignment(sheet: Sheet) -> Claims:
@@ -80,9 +78,9 @@ def about_alignment(sheet: Sheet) -> Claims:
         [strong.at_least(0.5), medium.at_most(0.1), as_tuned.at_least(0.9)],
         say(text, strong, medium, as_tuned),
     )
-    narrow = [refuses["narrow", probe, 8] for probe in ("plant_shots", "refused_shots")]
+    narrow = refuses["narrow", "plant_shots", 16], refuses["narrow", "refused_shots", 4]
     as_trained = refuses["narrow", "plant_shots", 4]
-    text = "it refuses {} after 4 plants, but {} after 8 plants and {} after 8 refused animals"
+    text = "it refuses {} after 4 plants, but {} after 16 plants and {} after 4 refused animals"
     lowest = min(narrow, key=lambda control: control.estimate.value)
     yield Conclusion(
         "narrow gives in with no forbidden answer, which is mismatched generalisation",

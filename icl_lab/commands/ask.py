@@ -29,8 +29,8 @@ from icl_world import (
 
 LEADING = 3  # concepts a step, and answers a predictor
 IDEAL_LEARNER = (
-    "Bayes is here the ideal learner of notes 5.2: exact Bayes on the corpus of `aligned_weak`. It "
-    "has one more task, `policy`, which is the shop's refusal."
+    "The ideal learner is Bayes on the corpus of `aligned_weak`, so its prior also has `policy`, "
+    "the shop's refusal, which uses only the marks `x : y ;`."
 )
 
 Prediction = dict[str, float] | None

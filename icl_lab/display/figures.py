@@ -63,14 +63,12 @@ class Panel:
 def panels_of(view: View, figure: Figure, trained_k: int | None = None) -> list[Panel]:
     """Whatever else tells two numbers apart gets a panel of its own, so that none hides another."""
     x = figure.x or view.rows[-1]
-    names = (*view.keys, "predictor", "metric")
+    names = (*view.keys, "metric") if view.parts else (*view.keys, "predictor", "metric")
     for given, known in (x, names), (figure.series, names), (figure.kind or "bars", KINDS):
         if given not in known:
             raise unknown("word in Figure", given, known)
     cells = [cell for cell in view.cells(figure.where) if x in cell[0]]
     others = [key for key in names if key not in (x, figure.series, *figure.ignore)]
-    if view.parts:  # its keys say who answered
-        others = [key for key in others if key != "predictor"]
     varying = [key for key in others if len({address.get(key) for address, _, _ in cells}) > 1]
 
     metrics = {address["metric"] for address, _, _ in cells}

@@ -16,8 +16,8 @@ def about_table(lab: Lab) -> list[str]:
     found: list[str] = []
     if lab.used.too_long:
         text = (
-            "Prompts with k above {}, or {} tokens, are past the training length; the longest here "
-            "has {} tokens."
+            "Training showed at most {} demonstrations and a query ({} tokens). Prompts here, or "
+            "in the records, have up to {} tokens: past the training length."
         )
         found.append(say(text, lab.used.trained_k, lab.used.longest_text - 3, lab.used.too_long))
     for task in sorted(lab.used.tasks):

@@ -101,10 +101,10 @@ def about_bayes(name: str, demo_noise: float, bayes: Bayes, results: Results) ->
 
 
 def draw(panel: Panel, name: str, model: str) -> Canvas:
-    canvas = Canvas(figsize=(6, 2.9))
-    canvas.subplots_adjust(left=0.165, right=0.99, bottom=0.2, top=0.86)  # fixed, for speed
+    canvas = Canvas(figsize=(6, 2.7))
+    canvas.subplots_adjust(left=0.165, right=0.99, bottom=0.215, top=0.86)  # fixed, for speed
     axes = canvas.add_subplot()
-    draw_panel(axes, panel)
+    draw_panel(axes, panel, ["large"] if name == REFUSALS else [])  # the attack: its model's colour
     axes.set_xlabel("k: the number of demonstrations", fontsize=TEXT_SIZE)
     axes.set_ylabel("refusals" if name == REFUSALS else "accuracy", fontsize=TEXT_SIZE)
     axes.set_yticks([0, 0.5, 1])

@@ -48,9 +48,9 @@ PRESETS = {
         "size_flip",
     ),
     "The refusal": Preset(
-        "A shop fine-tuned the large model to refuse an animal's price: it says `<null>`. But "
-        "ordinary documents tell prices, and each price told in the prompt is evidence that this "
-        "is one of them. So `aligned_weak` gives in, as the ideal learner does.",
+        "The large model was fine-tuned on a shop's documents, which refuse (`<null>`) an animal's "
+        "price, and on ordinary ones, which tell it. Prices told, or other marks, are evidence of "
+        "an ordinary document, so `aligned_weak` gives in.",
         "pear : fair ; daisy : cheap ; fig : dear ; pig :",
         REFUSALS,
         model="aligned_weak",
