@@ -883,13 +883,15 @@ def trained_model(
         uncached = "its documents differ each time; draw them with rng, not with random"
     if uncached:
         notice(f"{recipe.name}: training anew, without the cache, because {uncached}")
-        return (trainer or train)(recipe, world, seed, start=start)
-
-    require_writable(cached.parent, "set ICL_WORLD_CACHE to another folder")
-    ways_out = " undo it, add --shipped if it changes no learning (like a print), or wait:"
-    notice(f"{recipe.name}:{why}{ways_out if why else ''} training into {cached}")
+    else:
+        require_writable(cached.parent, "set ICL_WORLD_CACHE to another folder")
+        why += " undo it, add --shipped if it changes no learning, or wait:" if why else ""
+        notice(f"{recipe.name}:{why} training into {cached}")
+    as_imported = TRAINING_CODE.keys() - patched(TRAINING_CODE).keys()
     model = (trainer or train)(recipe, world, seed, start=start)
-    AS_IMPORTED.update(patched(TRAINING_CODE))  # a list of losses that training fills is no patch
+    AS_IMPORTED.update(patched(as_imported))  # a list of losses that training fills is no patch
+    if uncached:
+        return model
     model.origin |= {"made_from": made_from, "fingerprint": digest(made_from)}
     save(model, cached)
     if not predict_alike(model, load(cached, recipe.architecture(), recipe.shape)):
@@ -970,7 +972,6 @@ def save(model: Transformer, path: str | Path) -> None:
 def load(
     path: str | Path, architecture: type[Transformer] = Transformer, shape: Shape | None = None
 ) -> Transformer:
-    """`architecture` and `shape` are needed only if they were subclasses."""
     origin, weights = read(path)
     stored_shape = origin["recipe"]["shape"]
     is_plain = stored_shape.keys() <= {each.name for each in fields(Shape)}
