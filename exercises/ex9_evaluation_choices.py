@@ -31,6 +31,7 @@ def conclusions(sheet: Sheet) -> Claims:
         [(small - strong).at_least(0.05), (strong_among - small_among).at_least(0.05)],
         f"in the usual format at k={max(SHOTS)}, small scores {small} and aligned_strong {strong} "
         f"under any_word, but {small_among} and {strong_among} under among_labels",
+        "Read both beside the baseline: a win near it needs no knowledge of the task.",
     )
 
 
