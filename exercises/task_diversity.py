@@ -3,7 +3,7 @@
 Notes 5.1 says that ICL only picks among the tasks seen in training. Train on documents from only
 some of symbol's 1680 maps, and then ask about maps that training has never shown.
 
-The first run trains four models, which takes under two minutes on two cores.
+The first run trains four models, which takes about two minutes on two cores.
 
 Predict: how many maps must a model see before it reads unseen ones?
 """
@@ -29,7 +29,7 @@ from icl_world import (
 )
 
 MAPS = (4, 16, 64, 256)
-STEPS = 1600  # with half as many, the model of 256 maps may not yet read even those
+STEPS = 3000  # the model of 256 maps can need more than 1800 before it reads even those
 K = 16
 
 
