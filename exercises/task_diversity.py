@@ -72,7 +72,7 @@ def conclusions(sheet: Sheet) -> Claims:
     )
     yield Conclusion(
         "a model that saw many maps reads new ones, which recognising cannot explain",
-        [model[many].at_least(0.8), (model[many] - memoriser[many]).at_least(0.1)],
+        [model[many].at_least(0.9), (model[many] - memoriser[many]).at_least(0.1)],
         f"after {max(MAPS)} maps it scores {model[many]} on unseen ones, "
         f"and the Bayes that knows only the seen maps {memoriser[many]}",
     )
