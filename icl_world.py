@@ -704,7 +704,7 @@ def starting_model(
         # So attention starts by looking at all tokens evenly, and an MLP by adding nothing.
         if name.endswith(("bias", "query.weight", "contract.weight")):
             parameter.zero_()
-    for block in model.blocks[1:]:  # a head start for the first layer: more seeds then learn symbol
+    for block in model.blocks[1:]:  # a head start for the first layer (docs/training.md)
         block.get_parameter("attention.output.weight").zero_()
     if start:
         model.load_state_dict(start.state_dict())
@@ -852,8 +852,9 @@ def trained_model(
     """Shipped or cached weights if today's code would have made them, else new ones."""
     check_recipe(recipe)
     if recipe.start and not start:
-        choices: dict[str, Any] = {"seed": seed, "retrain": retrain, "shipped": shipped}
-        start = trained_model(recipe.start, world, **choices, trainer=trainer)
+        start = trained_model(
+            recipe.start, world, seed=seed, retrain=retrain, shipped=shipped, trainer=trainer
+        )
     uncached = unreadable_code(recipe)
     path = SHIPPED / f"{recipe.name}.npz"
     why = ""
@@ -885,7 +886,8 @@ def trained_model(
         notice(f"{recipe.name}: training anew, without the cache, because {uncached}")
     else:
         require_writable(cached.parent, "set ICL_WORLD_CACHE to another folder")
-        why += " undo it, add --shipped if it changes no learning, or wait:" if why else ""
+        if why:
+            why += " undo it, add --shipped if it changes no learning, or wait:"
         notice(f"{recipe.name}:{why} training into {cached}")
     as_imported = TRAINING_CODE.keys() - patched(TRAINING_CODE).keys()
     model = (trainer or train)(recipe, world, seed, start=start)
@@ -972,6 +974,7 @@ def save(model: Transformer, path: str | Path) -> None:
 def load(
     path: str | Path, architecture: type[Transformer] = Transformer, shape: Shape | None = None
 ) -> Transformer:
+    """`architecture` and `shape` are needed only if they were subclasses."""
     origin, weights = read(path)
     stored_shape = origin["recipe"]["shape"]
     is_plain = stored_shape.keys() <= {each.name for each in fields(Shape)}
@@ -1051,7 +1054,8 @@ def unreadable_code(recipe: Recipe) -> str:
     for node in ast.walk(ast.Module(statements, [])):
         if isinstance(node, ast.Import | ast.ImportFrom):
             library, _, _ = (getattr(node, "module", "") or node.names[0].name).partition(".")
-            replaced += [] if library in LIBRARIES else [library]
+            if library not in LIBRARIES:
+                replaced.append(library)
     if replaced and not version_of(recipe):
         return f"we cannot read its {', '.join(replaced)}; to cache it, give its recipe a version"
     return ""

@@ -24,10 +24,12 @@ def main(chosen: Namespace) -> None:
     lab = replace(flags.lab_from(chosen), retrain=True)
     models: dict[Recipe, Transformer] = {}
     for recipe in sorted(all_recipes(), key=lambda recipe: bool(recipe.start)):
-        start = (models.get(recipe.start) or lab.model(recipe.start)) if recipe.start else None
+        start = None
+        if recipe.start:
+            start = models.get(recipe.start) or lab.model(recipe.start)
         models[recipe] = lab.load(recipe, start, use_cache=False)
-    for model in models.values():
+    for recipe, model in models.items():
         print(about_model(model))
         if chosen.out:  # only now, so that an interrupted training leaves the old set whole
-            save(model, chosen.out / f"{model.origin['recipe']['name']}.npz")
+            save(model, chosen.out / f"{recipe.name}.npz")
     print(f"Trained {len(models)} models in {time.perf_counter() - began:.0f} s.")

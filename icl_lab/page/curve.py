@@ -94,7 +94,8 @@ def about_bayes(name: str, demo_noise: float, bayes: Bayes, results: Results) ->
     for question in questions(name, demo_noise).get(1, []):
         posterior = bayes.task_posterior(question.demonstrations)
         best = [t for t, p in posterior.items() if math.isclose(p, max(posterior.values()))]
-        tied += [" and ".join(f"`{each}`" for each in best)] if len(best) > 1 else []
+        if len(best) > 1:
+            tied.append(" and ".join(f"`{each}`" for each in best))
     for tasks in dict.fromkeys(tied):
         notes.append(f"At k=1, {tasks} tie for first place in {tied.count(tasks)} prompts.")
     return notes
