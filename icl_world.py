@@ -18,6 +18,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import KW_ONLY, asdict, dataclass, field, fields, replace
+from enum import Enum
 from functools import cached_property, lru_cache
 from itertools import groupby, permutations, product
 from pathlib import Path
@@ -277,14 +278,21 @@ class World:
         labels = [label for theta in self.named_concepts() for label in theta.label_space]
         return {*labels, *SYMBOLS, *COLUMNS["category"], *VERBS.values()}
 
-    def sample_document(self, rng: Random) -> Tokens:
+    def sample_document(self, rng: Random, about: Sequence[str] = ()) -> Tokens:
         """A hidden concept labels some nouns, with noise. This is all that the models ever see."""
         task = draw(self.priors, rng)
         concept = rng.choice(self.concepts_of(task))
-        nouns = rng.choices(list(self.nouns), k=rng.choice(DOCUMENT_LENGTHS))
-        demonstrations = concept.demonstrate(nouns, self.noise, rng)
+        demonstrations = self.sample_demonstrations(concept, rng, about)
         format = draw(self.formats, rng)
         return (*write(demonstrations, format), EOS)
+
+    def sample_demonstrations(
+        self, concept: Concept, rng: Random, about: Sequence[str] = ()
+    ) -> list[Demonstration]:
+        """As many as one document has. They are about any nouns, unless some are given."""
+        length = rng.choice(DOCUMENT_LENGTHS)
+        nouns = rng.choices(about or list(self.nouns), k=length)
+        return concept.demonstrate(nouns, self.noise, rng)
 
     def sample_question(self, task: str | Concept, k: int, rng: Random) -> Question:
         """k correct demonstrations and a query, all on different nouns."""
@@ -303,7 +311,11 @@ def draw(weights: Mapping[str, float], rng: Random) -> str:
 
 
 def distinct(words: Sequence[str], count: int, rng: Random) -> list[str]:
-    require(count <= len(words), f"a question needs {count} words like {words[0]!r}; add some")
+    require(
+        count <= len(words),
+        f"a question needs {count} different words like {words[0]!r}, and there are {len(words)}; "
+        "lower its k (K or SHOTS), or add to CATALOGUE",
+    )
     return rng.sample(words, count)
 
 
@@ -348,9 +360,9 @@ class Bayes:
 
     def predictive(self, demonstrations: Iterable[Demonstration], x: str) -> np.ndarray:
         """Notes 2.1: P(y | demos, x) = the sum over theta of P(y | x, theta) P(theta | demos)."""
-        return self.likelihoods[x] @ self.belief(demonstrations)
+        return self.likelihoods[x] @ self.concept_posterior(demonstrations)
 
-    def belief(self, demonstrations: Iterable[Demonstration]) -> np.ndarray:
+    def concept_posterior(self, demonstrations: Iterable[Demonstration]) -> np.ndarray:
         """Bayes' rule: P(theta | demos) is prior x likelihoods, normalised. Order cannot matter."""
         log_joint = self.log_joint(demonstrations)
         highest = log_joint.max()
@@ -375,12 +387,13 @@ class Bayes:
         return float(np.exp(self.log_joint(demonstrations)).sum())
 
     def posterior(self, batch: Sequence[Iterable[Demonstration]]) -> np.ndarray:
-        return np.stack([self.belief(demonstrations) for demonstrations in batch])
+        return np.stack([self.concept_posterior(demonstrations) for demonstrations in batch])
 
     def task_posterior(self, demonstrations: Iterable[Demonstration]) -> dict[str, float]:
         """The posterior of each task that is still possible; symbol's maps are summed."""
+        posterior = self.concept_posterior(demonstrations)
         totals: dict[str, float] = {}
-        for theta, p in zip(self.concepts, self.belief(demonstrations).tolist(), strict=True):
+        for theta, p in zip(self.concepts, posterior.tolist(), strict=True):
             totals[theta.task] = totals.get(theta.task, 0) + p
         return {task: p for task, p in totals.items() if p > 0}
 
@@ -391,13 +404,8 @@ class Bayes:
         label_columns = np.array([self.vocabulary.index(y) for y in self.labels])
         for row, prompt in zip(p, prompts, strict=True):
             if self.format_share(prompt) > 0:
-                learner = self.given_marks(prompt)
-                row[label_columns] = learner.predictive(demonstrations_in(prompt), x=prompt[-2])
+                row[label_columns] = self.predictive(demonstrations_in(prompt), x=prompt[-2])
         return p
-
-    def given_marks(self, prompt: Tokens) -> Bayes:
-        """All concepts use the formats alike, so marks are no evidence. In script 04 they are."""
-        return self
 
     def format_share(self, prompt: Tokens) -> float:
         """The share of documents with this prompt's marks; 0 unless it ends with a query."""
@@ -405,6 +413,19 @@ class Bayes:
             return 0
         shares = normalised(self.world.formats)
         return sum(share for format, share in shares.items() if has_marks_of(format, prompt))
+
+
+class LabelsOnly(Bayes):
+    """The ideal learner that uses "only the most obvious cue" (notes 9.1).
+
+    It reads the demonstrations' labels and not their nouns. It still knows the query's facts.
+    """
+
+    def __init__(self, world: World, priors: Mapping[Concept, float] | None = None) -> None:
+        super().__init__(world, priors)
+        # P(y | theta) is the mean over x of P(y | x, theta), since all nouns are equally likely.
+        label_likelihoods = np.mean(list(self.likelihoods.values()), axis=0)  # (y, theta)
+        self.log_likelihoods = dict.fromkeys(world.nouns, log(label_likelihoods))
 
 
 @np.errstate(divide="ignore")
@@ -422,7 +443,7 @@ class Shape:
     width: int
     layers: int
     heads: int = 8
-    position_scale: float = 3  # of the position code. At 1, the models do not learn symbol in time
+    position_scale: float = 3  # of the position code; a loud one helps a label to find its noun
 
 
 class Attention(nn.Module):
@@ -649,10 +670,10 @@ class Recipe:
         return min(rising, 1, falling)
 
 
-LARGE = Recipe("large", Shape(width=128, layers=4, heads=4))
-SMALL_LONG = Recipe("small_long", Shape(width=64, layers=2, heads=4))  # only the size differs
+LARGE = Recipe("large", Shape(width=128, layers=4, heads=4, position_scale=6), steps=1200)
+SMALL_LONG = replace(LARGE, name="small_long", shape=replace(LARGE.shape, width=64, layers=2))
 # The lecture's small model knows the catalogue but does not yet weigh evidence. Ours is held back
-# in that stage on purpose: it stops early, and with many narrow heads the stage lasts longer.
+# in that stage on purpose: it stops early, and has many narrow heads and a softer position code.
 SMALL = Recipe("small", Shape(width=64, layers=2, heads=16), steps=540)
 DEFAULT_SEED = 1
 
@@ -848,58 +869,81 @@ def trained_model(
     use_cache: bool = True,
     start: Transformer | None = None,
     trainer: Callable[..., Transformer] | None = None,
+    tell: Callable[[str], None] | None = None,
 ) -> Transformer:
     """Shipped or cached weights if today's code would have made them, else new ones."""
     check_recipe(recipe)
+    tell = tell or notice
     if recipe.start and not start:
         start = trained_model(
             recipe.start, world, seed=seed, retrain=retrain, shipped=shipped, trainer=trainer
         )
-    uncached = unreadable_code(recipe)
+    uncached = why_no_fingerprint(recipe)
     path = SHIPPED / f"{recipe.name}.npz"
-    why = ""
+    changed = ""
     if path.exists() and not retrain:
-        origin, _ = read(path)
+        origin, weights = read(path)
         if shipped:
             same_words = tuple(origin["vocabulary"]) == world.vocabulary
             require(same_words, f"the shipped {recipe.name} has other words; leave out --shipped")
-            return load(path, recipe.architecture())
+            return built(origin, weights, recipe.architecture())
         if seed in (None, origin["seed"]) and not uncached:
             seen = world_seen(origin["world"], world)  # another prior is no reason to train
             now = fingerprint(recipe, seen, origin["seed"], start)
-            then = origin.get("made_from", {})
-            changed = [part for part in now | then if now.get(part) != then.get(part)]
+            changed = ", ".join(differences(origin.get("made_from", {}), now)[:5])
             if not changed:
-                return load(path, recipe.architecture(), recipe.shape)
-            why = f" the shipped weights predate a change to {', '.join(changed[:5])};"
+                return built(origin, weights, recipe.architecture(), recipe.shape)
 
     seed = DEFAULT_SEED if seed is None else seed
-    made_from = fingerprint(recipe, world, seed, start)
-    cached = cache_folder() / f"{recipe.name}-{seed}-{digest(made_from)}.npz"
-    if use_cache and cached.exists() and not uncached:
-        notice(f"{recipe.name}:{why} using {cached}")
-        return load(cached, recipe.architecture(), recipe.shape)
-    corpus_digest.cache_clear()
-    if made_from != fingerprint(recipe, world, seed, start):
-        uncached = "its documents differ each time; draw them with rng, not with random"
+    if not uncached:
+        made_from = fingerprint(recipe, world, seed, start)
+        key = digest([made_from, torch.get_default_dtype()])
+        cached = cache_folder() / f"{recipe.name}-{seed}-{key}.npz"
+        if use_cache and cached.exists():
+            tell(about_cached(recipe.name, changed, cached))
+            return load(cached, recipe.architecture(), recipe.shape)
+        usual_corpus_digest.cache_clear()
+        if made_from != fingerprint(recipe, world, seed, start):
+            uncached = say("its documents differ each time; draw them with rng, not with random")
     if uncached:
-        notice(f"{recipe.name}: training anew, without the cache, because {uncached}")
+        tell(say("{}: training anew, without the cache, because {}", recipe.name, uncached))
     else:
         require_writable(cached.parent, "set ICL_WORLD_CACHE to another folder")
-        if why:
-            why += " undo it, add --shipped if it changes no learning, or wait:"
-        notice(f"{recipe.name}:{why} training into {cached}")
-    as_imported = TRAINING_CODE.keys() - patched(TRAINING_CODE).keys()
+        tell(about_new(recipe.name, changed, cached))
+    unpatched = TRAINING_NAMES - patched(TRAINING_NAMES).keys()
     model = (trainer or train)(recipe, world, seed, start=start)
-    AS_IMPORTED.update(patched(as_imported))  # a list of losses that training fills is no patch
-    if uncached:
-        return model
-    model.origin |= {"made_from": made_from, "fingerprint": digest(made_from)}
-    save(model, cached)
-    if not predict_alike(model, load(cached, recipe.architecture(), recipe.shape)):
-        cached.unlink(missing_ok=True)
-        notice(f"{recipe.name}: not cached, as it has state outside its weights; register a buffer")
+    AS_IMPORTED.update(patched(unpatched))  # a list of losses that training fills is no patch
+    if not uncached:
+        model.origin |= {"made_from": made_from, "fingerprint": digest(made_from)}
+        if problem := put_in_cache(model, recipe, cached):
+            tell(say("{}: not cached: {}", recipe.name, problem))
     return model
+
+
+def about_cached(name: str, changed: str, path: Path) -> str:
+    if not changed:
+        return say("{}: using {}", name, path)
+    return say("{}: the shipped weights predate a change to {}; using {}", name, changed, path)
+
+
+def about_new(name: str, changed: str, path: Path) -> str:
+    if not changed:
+        return say("{}: training into {}", name, path)
+    ways_out = say("undo it, add --shipped if it changes no learning, or wait")
+    cause = say("the shipped weights predate a change to {}", changed)
+    return say("{}: {}; {}: training into {}", name, cause, ways_out, path)
+
+
+def put_in_cache(model: Transformer, recipe: Recipe, path: Path) -> str:
+    """Returns what went wrong, if anything. A finished training must not end in an error."""
+    try:
+        save(model, path)
+    except OSError:  # as on Windows, while another program has the old file open
+        return say("cannot write {}; the disk is full, or another program has it open", path)
+    if not predict_alike(model, load(path, recipe.architecture(), recipe.shape)):
+        path.unlink(missing_ok=True)
+        return say("it has state outside its weights; register a buffer")
+    return ""
 
 
 def predict_alike(model: Transformer, other: Transformer) -> bool:
@@ -975,17 +1019,27 @@ def load(
     path: str | Path, architecture: type[Transformer] = Transformer, shape: Shape | None = None
 ) -> Transformer:
     """`architecture` and `shape` are needed only if they were subclasses."""
-    origin, weights = read(path)
+    return built(*read(path), architecture, shape)
+
+
+def built(
+    origin: dict[str, Any],
+    weights: Mapping[str, Tensor],
+    architecture: type[Transformer],
+    shape: Shape | None = None,
+) -> Transformer:
+    name = origin["recipe"]["name"]
     stored_shape = origin["recipe"]["shape"]
     is_plain = stored_shape.keys() <= {each.name for each in fields(Shape)}
-    require(shape or is_plain, f"{path} has a subclass of Shape; give it to load as shape=")
+    require(shape or is_plain, f"{name} has a subclass of Shape; give it to load as shape=")
     with BUILDING, torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(origin["seed"])  # it draws what it drew in training
         model = architecture(tuple(origin["vocabulary"]), shape or Shape(**stored_shape))
     try:
         model.load_state_dict(weights)
     except RuntimeError:
-        raise InputError(f"{path} is damaged, or is for another Transformer than this") from None
+        problem = f"the stored {name} has other parameters than today's Transformer"
+        raise InputError(f"{problem}; undo that edit, or train it without --shipped") from None
     model.origin = origin
     return model.eval()
 
@@ -1005,11 +1059,21 @@ def read(path: str | Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
 
 
 # ---- 8. What made the weights? -------------------------------------------------------------------
-# Only this file is read. Nobody can tell whether other code has changed, so we do not try.
+# All of this file counts, except what is listed here. So a name that the lists lack costs a
+# training, and never gives old weights. No other file is read.
+
+# These reach the weights through the documents and the vocabulary, which count.
+WORLD_SETTINGS = {"PRIORS", "RULES", "NOISE", "FORMATS", "CATALOGUE"}
+WORLD_SETTINGS |= {"COLUMNS", "ADJECTIVES", "VERBS", "SYMBOLS", "DOCUMENT_LENGTHS"}
+# These can only stop a run.
+CHECKS = {"require", "unknown", "check_prompts", "check_recipe", "check_settings"}
+# These count only if training uses them. So do each named recipe, the rest of parts 7 to 9, and
+# what part 1 defines in order to fill a setting.
+BAYES = {"likelihood", "Bayes", "LabelsOnly", "log"}
+READERS = {"Transformer.predict", "Transformer.attention", "Predictor", "probabilities"}
+READERS |= {"answers", "likeliest", "Metric", "is_right", "marked", "accuracy"}
 
 LIBRARIES = {*sys.stdlib_module_names, "torch", "numpy", "tqdm"}
-ONLY_CHECKS = {"require", "check_prompts", "check_recipe"}
-ONLY_AFTER_TRAINING = {"Transformer.predict", "Transformer.attention"}
 
 
 def fingerprint(
@@ -1017,146 +1081,257 @@ def fingerprint(
 ) -> dict[str, str]:
     """All that decides the weights. None of it is a floating-point result, so machines agree."""
     parts = dict(TRAINING_CODE)
-    for name, value in (vars(recipe) if version_of(recipe) else {}).items():
-        parts[f"the recipe's {name}"] = repr(value)
-    for each in fields(Recipe):
-        parts[f"the recipe's {each.name}"] = repr(getattr(recipe, each.name))
-    parts["the recipe's version"] = version_of(recipe)
-    parts["the recipe's start"] = weights_digest(start) if start else ""
-    parts["the vocabulary"] = digest(world.vocabulary)
-    draw_corpus = corpus_digest.__wrapped__
-    if type(recipe) is Recipe and type(world) is World:  # these share one corpus, which is large
-        recipe = Recipe("the recipe", Shape(2, 1), corpus_size=recipe.corpus_size)
-        draw_corpus = corpus_digest
-    parts["the documents"] = draw_corpus(recipe, world, seed, repr(patched(SAMPLING_CODE)))
+    for name, value in counted_fields(recipe).items():
+        parts[f"recipe.{name}"] = digest(value)
+    parts["recipe.start"] = weights_digest(start) if start else ""
+    parts["vocabulary"] = digest(world.vocabulary)
+    if type(recipe) is Recipe and type(world) is World:
+        edits = repr(patched(WORLD_SETTINGS))
+        parts["documents"] = usual_corpus_digest(recipe.corpus_size, world, seed, edits)
+    else:
+        parts["documents"] = digest(list(map(" ".join, corpus(recipe, world, seed))))
     return parts
 
 
 @lru_cache(maxsize=1)
-def corpus_digest(recipe: Recipe, world: World, seed: int, patches: str) -> str:
-    return digest([" ".join(text) for text in corpus(recipe, world, seed)])
+def usual_corpus_digest(size: int, world: World, seed: int, edits: str) -> str:
+    """Plain recipes share one corpus, which is slow to draw. `edits` only keys the cache."""
+    recipe = Recipe("the recipe", LARGE.shape, corpus_size=size)
+    return digest(list(map(" ".join, corpus(recipe, world, seed))))
 
 
-def version_of(recipe: Recipe) -> str:
-    return recipe.version or type(recipe).version  # a subclass may say: version = "1"
+def counted_fields(recipe: Recipe) -> dict[str, object]:
+    """With no version, a subclass's own fields can act only through its documents."""
+    version = recipe.version or type(recipe).version  # a subclass may say: version = "1"
+    names = vars(recipe) if version else [each.name for each in fields(Recipe)]
+    return {name: getattr(recipe, name) for name in names if name != "start"} | {"version": version}
 
 
-def unreadable_code(recipe: Recipe) -> str:
-    """Why no fingerprint can stand for this recipe's training; or "" if one can."""
-    if names := patched(TRAINING_CODE):
-        return f"{', '.join(names)} changed after the import; to cache it, edit icl_world.py"
-    replaced = []
-    methods = [name.removeprefix("Recipe.") for name in TRAINING_CODE if name.startswith("Recipe.")]
-    for name in sorted(set(methods) - {"documents"}):  # the fingerprint has all its documents
-        if inspect.getattr_static(recipe, name) is not vars(Recipe)[name]:
-            replaced.append(name)
-    statements = [statement for name in TRAINING_CODE for statement in DEFINITIONS[name]]
-    for node in ast.walk(ast.Module(statements, [])):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            library, _, _ = (getattr(node, "module", "") or node.names[0].name).partition(".")
-            if library not in LIBRARIES:
-                replaced.append(library)
-    if replaced and not version_of(recipe):
-        return f"we cannot read its {', '.join(replaced)}; to cache it, give its recipe a version"
+def differences(then: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
+    """The parts that were edited. What an edit has only brought into use is left out."""
+    edited = [part for part in then if now.get(part) != then[part]]
+    return edited or [part for part in now if part not in then]
+
+
+def why_no_fingerprint(recipe: Recipe) -> str:
+    """Why nothing can stand for this recipe's training; or "" if a fingerprint can."""
+    if names := sorted(patched(TRAINING_NAMES)):
+        remedy = say("save the change in icl_world.py, above part 6, and then restart Python")
+        return say("{} changed after the import; to cache it, {}", ", ".join(names), remedy)
+    counted = counted_fields(recipe)
+    for name, value in counted.items():
+        if not plain_digest(value):
+            return say("we cannot compare its {}; to cache it, use a number, text or tensor", name)
+
+    unread = []
+    for name, member in vars(Recipe).items():
+        replaced = callable(member) and inspect.getattr_static(recipe, name) is not member
+        if replaced and name != "documents" and not name.startswith("__"):
+            unread.append(name)
+    for name in sorted(IMPORTS.keys() & {*TRAINING_NAMES, "*"}):
+        libraries = {source.partition(".")[0] for source in IMPORTS[name]}
+        unread += sorted(libraries - LIBRARIES)
+    if unread and not counted["version"]:
+        listed = ", ".join(unread)
+        return say("we cannot read its {}; to cache it, give its recipe a version", listed)
     return ""
 
 
-def weights_digest(model: Transformer) -> str:
-    arrays = [weight.numpy(force=True).tobytes() for weight in model.state_dict().values()]
-    return hashlib.sha256(b"".join(arrays)).hexdigest()
+def training_names() -> set[str]:
+    """The definitions that count, and the imports that they use."""
+    names = list(DEFINITIONS)
+    part_1 = set(names[: names.index("PAD")])
+    machinery = names[names.index("CHECKPOINT_FORMAT") : names.index("AS_IMPORTED") + 1]
+    recipes = [name for name in names if isinstance(globals().get(name), Recipe)]
+    filling = reached_from(WORLD_SETTINGS, stops=DEFINITIONS.keys() - part_1)
+    if_used = with_methods([*BAYES, *READERS, *machinery, *recipes, *filling])
+    return reached_from(DEFINITIONS.keys() - if_used, stops=WORLD_SETTINGS | CHECKS)
 
 
-def digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, default=repr).encode()).hexdigest()[:16]
+def reached_from(names: set[str], stops: set[str]) -> set[str]:
+    """These names, and all that their code uses, up to the stops."""
+    reached: set[str] = set()
+    while new := names - reached - stops:
+        reached |= new
+        used: set[str] = set()
+        syntax([DEFINITIONS.get(name) for name in new], used)
+        names = with_methods(used) - (READERS - used)  # to use Transformer is not to use predict
+        names |= used & IMPORTS.keys()
+    return reached
 
 
-def definitions_in(source: bytes) -> dict[str, list[ast.stmt]]:
-    """The statements that make or change each name. A method is called Class.method."""
+def with_methods(names: Collection[str]) -> set[str]:
+    return {name for name in DEFINITIONS if name in names or name.partition(".")[0] in names}
+
+
+def code_digests(names: Iterable[str]) -> dict[str, str]:
+    """For each definition: its code, and the plain values that it has now."""
+    digests = {}
+    for name in sorted(DEFINITIONS.keys() & names):
+        digests[name] = digest([syntax(DEFINITIONS[name], set()), plain_values(look_up(name))])
+    return digests
+
+
+# Reading the source
+
+
+def is_main_block(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.If) and ast.unparse(statement.test) == "__name__ == '__main__'"
+
+
+def definitions_in(statements: list[ast.stmt]) -> dict[str, list[ast.stmt]]:
+    """The statements that make or fill each name. A method is called Class.method."""
     found: dict[str, list[ast.stmt]] = defaultdict(list)
-    for statement in ast.parse(source).body:
+    for statement in statements:
         match statement:
-            case ast.FunctionDef(name=name):
-                found[name].append(statement)
+            case ast.Import() | ast.ImportFrom() | ast.Expr(value=ast.Constant()):
+                continue
             case ast.ClassDef(name=name, body=body):
                 for method in [each for each in body if isinstance(each, ast.FunctionDef)]:
                     found[f"{name}.{method.name}"].append(method)
                     body.remove(method)
-                found[name].append(statement)
-            case ast.Import() | ast.ImportFrom():
-                for alias in statement.names:  # one by one, so that a new import changes no other
-                    whole = f"{getattr(statement, 'module', '')}.{alias.name}".lstrip(".")
-                    name = alias.asname or alias.name.partition(".")[0]
-                    found[name].append(ast.Import([ast.alias(whole)]))
-            case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name)):
-                found[name].append(statement)
-            case _:  # as in RATES["nouns"] = 0: it may change any name in it
-                for name in {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)}:
-                    found[name].append(statement)
+        for name in subjects_of(statement):
+            found[name].append(statement)
     return dict(found)
 
 
-def code_reached(*first_names: str) -> dict[str, str]:
-    """A digest for each of these definitions, and for all that they use."""
-    digests = {}
-    waiting = set(first_names)
-    while waiting:
-        name = waiting.pop()
-        if name in DEFINITIONS and name not in digests and name not in ONLY_CHECKS:
-            digests[name] = digest(syntax(DEFINITIONS[name], names=waiting))
-            methods = {each for each in DEFINITIONS if each.startswith(f"{name}.")}
-            waiting |= methods - ONLY_AFTER_TRAINING
-    return dict(sorted(digests.items()))
+def subjects_of(tree: ast.AST) -> list[str]:
+    """RULES["long"] = ... is about RULES, and PRIORS.update(...) is about PRIORS."""
+    match tree:
+        case ast.FunctionDef(name=name) | ast.ClassDef(name=name) | ast.Name(id=name):
+            return [name]
+        case ast.Assign(targets=[part]) | ast.AnnAssign(target=part) | ast.AugAssign(target=part):
+            return subjects_of(part)
+        case ast.Expr(value=inner) | ast.Subscript(value=inner) | ast.Attribute(value=inner):
+            return subjects_of(inner)
+        case ast.Call(func=inner) | ast.Delete(targets=[inner]):
+            return subjects_of(inner)
+        case ast.For(body=[only], orelse=[]) | ast.If(body=[only], orelse=[]):
+            return subjects_of(only)
+        case ast.Tuple(elts=targets):
+            return [name for target in targets for name in subjects_of(target)]
+    names = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
+    assigned = [name.id for name in names if isinstance(name.ctx, ast.Store)]
+    return ["<module>", *assigned]
 
 
-def syntax(tree: object, names: set[str]) -> object:
-    """Code without its docstrings, annotations and messages. The names in it are added to `names`.
+def imports_in(statements: list[ast.stmt]) -> dict[str, set[str]]:
+    """{"nn": {"torch.nn"}, ...}, also from inside functions."""
+    found = defaultdict(set)
+    for node in ast.walk(ast.Module(statements, [])):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            for alias in node.names:
+                source = f"{getattr(node, 'module', '')}.{alias.name}".lstrip(".")
+                found[alias.asname or alias.name.partition(".")[0]].add(source)
+    return dict(found)
+
+
+def syntax(tree: object, used: set[str]) -> object:
+    """Code without its docstrings, annotations and messages. The names in it are added to `used`.
 
     This is not ast.dump, which differs between versions of Python.
     """
     match tree:
         case ast.Expr(value=ast.Constant()):  # a docstring
             return None
+        case ast.AnnAssign(target=target, value=ast.expr() as value):
+            return syntax(ast.Assign([target], value), used)
         case ast.Call(func=ast.Name(id="require"), args=[condition, _]):
-            return syntax(condition, names)
-        case ast.Attribute(value=model, attr="predict"):  # an edited loss may ask the model
-            names.add("Transformer.predict")
-            return syntax(model, names), "predict"
+            return syntax(condition, used)
+        case ast.Attribute(attr="predict"):
+            used.add("Transformer.predict")
+        case ast.Call(func=ast.Attribute(attr="attention"), args=[_]):  # a block's takes two
+            used.add("Transformer.attention")
         case ast.Name(id=name):
-            names.add(name)
-            return name
-        case ast.Constant(value=value):
-            return repr(value)
+            used.add(name)
+            return sorted(IMPORTS.get(name, [name]))
+        case ast.Constant(value=constant):
+            return repr(constant)
         case ast.JoinedStr(values=pieces):  # Python 3.12 adds empty pieces to some f-strings
-            return [part for piece in pieces if (part := syntax(piece, names)) != "''"]
-        case ast.AST():
-            wanted = [key for key in tree._fields if key not in ("annotation", "returns")]
-            parts = {key: syntax(getattr(tree, key, None), names) for key in wanted}
-            return type(tree).__name__, {key: part for key, part in parts.items() if part}
+            return [part for piece in pieces if (part := syntax(piece, used)) != "''"]
         case list():
-            return [part for each in tree if (part := syntax(each, names))]
-    return tree
+            return [part for each in tree if (part := syntax(each, used))]
+    if not isinstance(tree, ast.AST):
+        return tree
+    wanted = [key for key in tree._fields if key not in ("annotation", "returns")]
+    parts = {key: syntax(getattr(tree, key, None), used) for key in wanted}
+    return type(tree).__name__, {key: part for key, part in parts.items() if part}
 
 
-def running(name: str) -> object:
-    """What a name of this module stands for now, in a form that shows a later change."""
+# Reading the running module
+
+
+def look_up(name: str) -> Any:
     owner, _, method = name.partition(".")
-    value = globals().get(owner)
-    if method:
-        value = getattr(value, method, None)
-    elif isinstance(value, type) and value.__module__ == __name__:  # a method may have been added
-        members = {k: v for k, v in vars(value).items() if callable(v) or not k.startswith("__")}
-        return value, {key: callable(each) or repr(each) for key, each in members.items()}
-    if getattr(value, "hooked", False):  # torch wraps an optimiser's step on its first use
-        value = getattr(value, "__wrapped__", None)
-    if callable(value):
-        return value, getattr(value, "__code__", None), getattr(value, "__defaults__", None)
-    return repr(value)
+    thing = getattr(globals().get(owner), method, None) if method else globals().get(owner)
+    is_hooked = getattr(thing, "hooked", False)  # torch wraps an optimiser's step on its first use
+    return getattr(thing, "__wrapped__", None) if is_hooked else thing
+
+
+def is_our_class(thing: object) -> bool:
+    return isinstance(thing, type) and thing.__module__ == __name__
+
+
+def plain_values(thing: Any) -> object:
+    """A setting's value, a class's attributes or a function's defaults, wherever they came from."""
+    if is_our_class(thing):
+        values = {name: value for name, value in vars(thing).items() if not name.startswith("__")}
+        return {name: found for name, value in values.items() if (found := plain_digest(value))}
+    if inspect.isfunction(thing):
+        return list(map(plain_digest, inspect.unwrap(thing).__defaults__ or ()))
+    return plain_digest(thing)
+
+
+def state_of_name(name: str) -> object:
+    """What a name of this module stands for now, in a form that shows a later change."""
+    thing = look_up(name)
+    if is_our_class(thing):
+        methods = [key for key, member in vars(thing).items() if callable(member)]
+        return thing, methods, plain_values(thing)
+    if callable(thing):
+        return thing, getattr(thing, "__code__", None), plain_values(thing)
+    return repr(thing), plain_values(thing)
 
 
 def patched(names: Iterable[str]) -> dict[str, object]:
     """Those of the names that no longer stand for what this file says."""
-    now = {name: running(name) for name in names}
-    return {name: value for name, value in now.items() if value != AS_IMPORTED[name]}
+    now = {name: state_of_name(name) for name in sorted(names)}
+    return {name: state for name, state in now.items() if state != AS_IMPORTED[name]}
+
+
+# Digests
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, default=as_json).encode()).hexdigest()[:16]
+
+
+def plain_digest(value: object) -> str:
+    """Empty for what has no exact description, such as a function."""
+    try:
+        return digest(value)
+    except (TypeError, ValueError):
+        return ""
+
+
+def as_json(value: Any) -> object:
+    match value:
+        case Tensor() | np.ndarray() | np.generic():
+            return value.tolist()  # repr leaves the middle out
+        case set() | frozenset():
+            return sorted(map(digest, value))
+        case type() | range() | complex() | Path() | Enum() | torch.dtype():
+            return repr(value)
+    return {each.name: getattr(value, each.name) for each in fields(value)}  # or a TypeError
+
+
+def weights_digest(model: Transformer) -> str:
+    """The same whatever torch's default dtype is."""
+    found = hashlib.sha256()
+    for weight in model.state_dict().values():
+        widest = torch.promote_types(weight.dtype, torch.float64)
+        found.update(weight.cpu().to(widest).numpy().tobytes())
+    return found.hexdigest()
 
 
 # ---- 9. Checks -----------------------------------------------------------------------------------
@@ -1168,6 +1343,21 @@ class InputError(ValueError):
     """A mistake that the user can put right. The message says how."""
 
 
+class Sentence(str):
+    """English text that remembers its template and its values, so that it can be translated."""
+
+    template: str
+    values: tuple[object, ...]
+
+
+def say(template: str, *values: object) -> Sentence:
+    """As template.format(*values)."""
+    sentence = Sentence(template.format(*values))
+    sentence.template = template
+    sentence.values = values
+    return sentence
+
+
 def notice(message: str) -> None:
     print(message, file=sys.stderr)
 
@@ -1175,6 +1365,11 @@ def notice(message: str) -> None:
 def require(condition: object, message: str) -> None:
     if not condition:
         raise InputError(message)
+
+
+def require_chance(name: str, value: object) -> None:
+    fits = isinstance(value, int | float) and 0 <= value <= 1
+    require(fits, f"{name} is {value!r}; use a number from 0 to 1")
 
 
 def require_writable(folder: Path, remedy: str) -> None:
@@ -1204,6 +1399,8 @@ def check_prompts(prompts: Sequence[Tokens], vocabulary: Tokens) -> None:
 
 
 def check_recipe(recipe: Recipe) -> None:
+    # Not isinstance: after a reload in a notebook, a recipe may be of the earlier class.
+    require(hasattr(recipe, "shape"), f"{recipe!r} is no Recipe; give one, such as LARGE")
     for name, least in ("steps", 0), ("corpus_size", 0), ("batch_tokens", 1):
         count = getattr(recipe, name)
         fits = isinstance(count, int) and count >= least
@@ -1233,7 +1430,8 @@ def check_weights(world: World) -> None:
     for kind, weights in ("prior", world.priors), ("share in FORMATS", world.formats):
         for name, weight in weights.items():
             require(below(1e100, weight), f"{name!r} has {weight!r} as its {kind}; use 0 or more")
-        require(any(weights.values()), f"every {kind} is 0; make at least one positive")
+    require(any(world.priors.values()), say("every prior is 0; make at least one positive"))
+    require(any(world.formats.values()), "every share in FORMATS is 0; make at least one positive")
     for format in world.formats:
         parts = str(format).split()
         require(len(parts) == 4 and parts[::2] == ["x", "y"], f"write {format!r} like 'x : y ;'")
@@ -1251,6 +1449,8 @@ def check_catalogue(world: World) -> None:
     for category in COLUMNS["category"]:
         require(category in ADJECTIVES.keys() & VERBS, f"add {category!r} to ADJECTIVES and VERBS")
         require(world.nouns_in(category), f"CATALOGUE has no {category}; add one")
+    are_words = all(isinstance(symbol, str) and len(symbol.split()) == 1 for symbol in SYMBOLS)
+    require(are_words, 'write each of SYMBOLS as one word in quotes, like ("A", "B", "1", "2")')
     enough = len(set(SYMBOLS)) == len(SYMBOLS) >= len(COLUMNS["category"])
     require(enough, "SYMBOLS must all differ, and be at least as many as the categories")
     maps = math.perm(len(SYMBOLS), len(COLUMNS["category"]))
@@ -1277,9 +1477,11 @@ def check_tasks(world: World) -> None:
     _ = world.concept_priors  # names a task that does not exist
 
 
-# These lines stay last: they note the module as it was imported.
+# These lines stay last, but for a __main__ block: they note the module as it was imported.
 SOURCE = Path(__file__).read_bytes()
-DEFINITIONS = definitions_in(SOURCE)
-TRAINING_CODE = code_reached("train", "Recipe", "Transformer")
-SAMPLING_CODE = code_reached("World", "corpus", "Recipe.documents")
-AS_IMPORTED = {name: running(name) for name in DEFINITIONS}
+STATEMENTS = [each for each in ast.parse(SOURCE).body if not is_main_block(each)]
+IMPORTS = imports_in(STATEMENTS)
+DEFINITIONS = definitions_in(STATEMENTS)
+TRAINING_NAMES = training_names()
+TRAINING_CODE = code_digests(TRAINING_NAMES)
+AS_IMPORTED = {name: state_of_name(name) for name in DEFINITIONS | IMPORTS}
