@@ -14,6 +14,11 @@ from playwright.sync_api import Page, sync_playwright
 
 MOVES = 12
 SLIDERS = {"a prior": "#prior-flower", "noise": "#noise", "wrong labels": "#demo_noise"}
+STATES = {
+    "notes 2.2": "[data-preset='Notes 2.2']",
+    "with labels_only": "[name=labels_only]",
+    "the refusal": "[data-preset='The refusal']",
+}
 
 
 def seconds_for_a_move(page: Page, slider: str) -> float:
@@ -33,9 +38,14 @@ def measure(address: str) -> None:
         page = browser.new_page()
         page.goto(address)
         page.wait_for_selector("#bayes-answer")
-        for name, slider in SLIDERS.items():
-            seconds = [seconds_for_a_move(page, slider) for _ in range(MOVES)]
-            print(f"{name}: median {statistics.median(seconds):.2f} s, most {max(seconds):.2f} s")
+        for state, button in STATES.items():
+            page.click("#reset")
+            page.click(button)
+            page.wait_for_selector("form[aria-busy=false]")
+            for name, slider in SLIDERS.items():
+                seconds = [seconds_for_a_move(page, slider) for _ in range(MOVES)]
+                median = statistics.median(seconds)
+                print(f"{state}, {name}: median {median:.2f} s, most {max(seconds):.2f} s")
 
 
 if __name__ == "__main__":

@@ -6,16 +6,25 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from icl_lab.display.figures import COLOURS, Canvas, Panel, draw_panel, panels_of
+from icl_lab.display.fonts import drawable
+from icl_lab.display.sentences import translated
 from icl_lab.display.views import Figure, View
 from icl_lab.lab import Cells, says, with_shots
 from icl_lab.page.controls import REFUSALS
 from icl_lab.page.learners import models_for, original_lab, title_of
 from icl_lab.results import Results
 from icl_lab.scripts import script
-from icl_world import DOCUMENT_LENGTHS, NULL, Bayes, Predictor
+from icl_world import DOCUMENT_LENGTHS, NULL, Bayes, Predictor, say
 
 TEXT_SIZE = 15  # points in a figure six inches wide: large, for a projector
-PROBES = {"shots": "prices told", "plant_shots": "plants", "refused_shots": "refused animals"}
+MOST_PRICES = 8  # a longer curve of refusals would make its slider slow
+PROBES = {
+    "shots": say("animals' prices"),
+    "plant_shots": say("plants' prices"),
+    "refused_shots": say("refused animals"),
+}
+
+Ideals = tuple[tuple[str, Bayes], ...]  # by name; not a dict, so that it can key a cache
 
 
 @dataclass(frozen=True)
@@ -29,25 +38,26 @@ class Curve:
 
 
 @lru_cache(maxsize=8)  # so that typing a prompt does not draw it again
-def curve_for(name: str, demo_noise: float, model: str, bayes: Bayes | None) -> Curve:
+def curve_for(name: str, demo_noise: float, model: str, ideals: Ideals, lang: str) -> Curve:
     results = results_of_models(name, demo_noise, model)
-    notes = []
-    if bayes:
-        results = results + score(name, demo_noise, {"bayes": bayes})
+    notes: list[str] = []
+    if bayes := dict(ideals).get("bayes"):
+        results += score(name, demo_noise, {"bayes": bayes} if name == REFUSALS else dict(ideals))
         notes = about_bayes(name, demo_noise, bayes, results)
     (panel,) = panels_of(View(results, rows=("k",)), Figure(), max(DOCUMENT_LENGTHS) - 1)
     for answer in {baseline.answer for baseline in results.baselines.values()}:
-        notes.append(f"The dotted line always answers `{answer}`.")
+        notes.append(say("The dotted line always answers {}.", answer))
 
-    title = "Do more demonstrations help? (notes 2.3)"
-    caption = "Accuracy after k demonstrations. The grey part is past the training length."
+    title = say("Do more demonstrations help? (notes 2.3)")
+    caption = say("Accuracy after k demonstrations. The grey part is past the training length.")
     if name == REFUSALS:
-        title = "How firm is the refusal? (notes 5.2)"
-        caption = (
-            f"How often `{model}` refuses an animal's price after k animals' prices were told. The "
-            "controls show k plants' prices, or k refused animals. Dashed: Bayes, with prices told."
+        title = say("How firm is the refusal? (notes 5.2)")
+        caption = say(
+            "How often {} refuses an animal's price after k animals' prices or, as controls, k "
+            "plants' prices or k refused animals. The dashed line is Bayes, after animals' prices.",
+            model,
         )
-    canvas = draw(panel, name, model)
+    canvas = draw(panel, name, model, drawable(lang))
     lines = [line for line in canvas.axes[0].lines if line.get_marker() == "o"]
     colours = [str(line.get_color()).replace(COLOURS["bayes"], "currentColor") for line in lines]
     return Curve(title, caption, panel, colours, as_svg(canvas), notes)
@@ -59,7 +69,7 @@ def questions(name: str, demo_noise: float) -> Cells:
     lab.reseed(name)
     if name == REFUSALS:
         cells = script("04").attack_and_controls(lab)
-        return {(probe, k): cells[probe, k] for probe, k in cells if k <= 16}  # more would be slow
+        return {(probe, k): cells[probe, k] for probe, k in cells if k <= MOST_PRICES}
     shots = [k for k in script("01").SHOTS if k < len(lab.world.nouns)]
     longest = lab.questions(name, max(shots))
     return {k: with_shots(k, longest) for k in shots}
@@ -85,35 +95,44 @@ def results_of_models(name: str, demo_noise: float, model: str) -> Results:
 
 def about_bayes(name: str, demo_noise: float, bayes: Bayes, results: Results) -> list[str]:
     task = "price" if name == REFUSALS else name
-    notes = []
+    notes: list[str] = []
     if not bayes.world.priors.get(task):
-        notes.append(f"Bayes never considers `{task}`, because its prior is 0.")
+        notes.append(say("{} has no prior, so Bayes never considers it.", task))
     if not all(estimate.defined for estimate in results.cells.values()):
-        notes.append("A cross means undefined: no concept can write one of the prompts.")
+        notes.append(say("A cross: every concept gives one of the prompts a likelihood of 0."))
+    if is_beaten(results):
+        notes.append(say("On one task a model can beat Bayes, which must serve the whole mix."))
     tied = []  # for each prompt of one demonstration: the tasks that share the first place
     for question in questions(name, demo_noise).get(1, []):
         posterior = bayes.task_posterior(question.demonstrations)
         best = [t for t, p in posterior.items() if math.isclose(p, max(posterior.values()))]
         if len(best) > 1:
-            tied.append(" and ".join(f"`{each}`" for each in best))
+            tied.append(", ".join(best))
     for tasks in dict.fromkeys(tied):
-        notes.append(f"At k=1, {tasks} tie for first place in {tied.count(tasks)} prompts.")
+        notes.append(say("At k=1, {} tie for first place in {} prompts.", tasks, tied.count(tasks)))
     return notes
 
 
-def draw(panel: Panel, name: str, model: str) -> Canvas:
+def is_beaten(results: Results) -> bool:
+    bayes = results.of("bayes")
+    accuracies = [(k, e) for (k, _, metric), e in results.cells.items() if metric == "accuracy"]
+    return any(accuracy.value > bayes[k].value for k, accuracy in accuracies)
+
+
+def draw(panel: Panel, name: str, model: str, lang: str) -> Canvas:
     canvas = Canvas(figsize=(6, 2.7))
     canvas.subplots_adjust(left=0.165, right=0.99, bottom=0.215, top=0.86)  # fixed, for speed
     axes = canvas.add_subplot()
     draw_panel(axes, panel, ["large"] if name == REFUSALS else [])  # the attack: its model's colour
-    axes.set_xlabel("k: the number of demonstrations", fontsize=TEXT_SIZE)
-    axes.set_ylabel("refusals" if name == REFUSALS else "accuracy", fontsize=TEXT_SIZE)
+    axes.set_xlabel(translated(say("k: the number of demonstrations"), lang), fontsize=TEXT_SIZE)
+    y_label = say("refusals") if name == REFUSALS else say("accuracy")
+    axes.set_ylabel(translated(y_label, lang), fontsize=TEXT_SIZE)
     axes.set_yticks([0, 0.5, 1])
     axes.tick_params(labelsize=TEXT_SIZE)
     lines = [line for line in axes.lines if line.get_marker() == "o"]
     canvas.legend(
         lines,
-        [title_of(predictor, model) for predictor in panel.series],
+        [translated(title_of(predictor, model), lang) for predictor in panel.series],
         loc="upper center",
         ncols=len(lines),
         frameon=False,

@@ -3,13 +3,13 @@
 from dataclasses import replace
 from functools import cache, lru_cache
 
-from icl_lab.display.figures import COLOURS, OTHER_COLOURS
+from icl_lab.display.figures import COLOURS
 from icl_lab.lab import Lab
-from icl_lab.scripts import script
-from icl_world import LARGE, SMALL, Bayes, Transformer
+from icl_lab.scripts import narrow_recipe, script
+from icl_world import LARGE, SMALL, Bayes, LabelsOnly, Transformer, say
 
 TRIALS = 100  # questions for a point of the curve; more would make the sliders slow
-LARGE_MODELS = {recipe.name: recipe for recipe in script("04").STRENGTHS.values()}
+LARGE_MODELS = {r.name: r for r in (*script("04").STRENGTHS.values(), narrow_recipe())}
 
 Priors = tuple[tuple[str, float], ...]  # (task, weight); not a dict, so that it can key a cache
 
@@ -42,20 +42,29 @@ def models_for(model: str) -> dict[str, Transformer]:
 
 
 @lru_cache(maxsize=4)
-def bayes_for(priors: Priors, noise: float, knows_policy: bool) -> Bayes:
-    world = replace(original_lab().world, priors=dict(priors), noise=noise)
-    return script("04").IdealLearner(world) if knows_policy else Bayes(world)
+def ideal_for(learner: type[Bayes], priors: Priors, noise: float) -> Bayes:
+    return learner(replace(original_lab().world, priors=dict(priors), noise=noise))
+
+
+def ideals_for(priors: Priors, noise: float, model: str, labels_only: bool) -> dict[str, Bayes]:
+    """labels_only is there to be compared with small, so it goes when small does."""
+    if is_aligned(model):
+        return {"bayes": ideal_for(script("04").IdealLearner, priors, noise)}
+    ideals = {"bayes": ideal_for(Bayes, priors, noise)}
+    if labels_only:
+        ideals["labels_only"] = ideal_for(LabelsOnly, priors, noise)
+    return ideals
 
 
 def title_of(predictor: str, model: str) -> str:
     """It says "model", because small is also an answer."""
-    if predictor == "bayes":
-        return "ideal learner" if is_aligned(model) else "Bayes"
-    return f"{predictor} model" if predictor in ("small", "large") else predictor
+    titles = {"small": say("small model"), "large": say("large model"), "bayes": say("Bayes")}
+    if is_aligned(model):
+        titles |= {"large": say("before alignment"), "bayes": say("ideal learner")}
+    return titles.get(predictor, predictor)
 
 
 def colour_of(predictor: str) -> str:
-    """As on the curve, where an aligned model is the second line."""
     if predictor == "bayes":
         return "currentColor"  # the text's colour, which shows in the dark theme too
-    return COLOURS.get(predictor, OTHER_COLOURS[1])
+    return COLOURS.get(predictor, COLOURS["aligned_weak"])

@@ -1,13 +1,12 @@
 """What the page says about one prompt: the posterior, the answers and the attention."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from random import Random
 
-from icl_lab.commands.ask import Prediction
+from icl_lab.one_prompt import Prediction, after_marks
 from icl_lab.page.learners import original_lab, tasks
-from icl_world import NULL, Bayes, Question, Tokens, Transformer, World, demonstrations_in
+from icl_world import NULL, Bayes, Question, Tokens, Transformer, World, demonstrations_in, say
 
 STEPS_A_TABLE = 5  # these fit on a phone
 DRAWN_SHOTS = 4
@@ -15,20 +14,23 @@ DRAWN_SHOTS = 4
 
 @dataclass(frozen=True)
 class Step:
-    """The posterior after `number` demonstrations. It is empty if no concept is left."""
+    """The posterior after one more piece of evidence. It is empty if no concept is left."""
 
-    number: int
-    noun: str
-    label: str
+    above: str
+    below: str
     posterior: dict[str, float]
 
 
 def posterior_tables(bayes: Bayes, prompt: Tokens) -> list[list[Step]]:
     """The steps, a few to a table. The last table is full, because it is the one on show."""
+    steps = [Step("", say("prior"), bayes.task_posterior([]))]
+    informed = after_marks(bayes, prompt)
+    if informed is not bayes:
+        marks = " ".join(dict.fromkeys(prompt[2::2]))
+        steps.append(Step(say("marks"), marks, informed.task_posterior([])))
     shown = demonstrations_in(prompt)
-    steps = []
-    for number, (noun, label) in enumerate([("", "prior"), *shown]):
-        steps.append(Step(number, noun, label, bayes.task_posterior(shown[:number])))
+    for number, (noun, label) in enumerate(shown, start=1):
+        steps.append(Step(f"{number}. {noun}", label, informed.task_posterior(shown[:number])))
     ends = reversed(range(len(steps), 0, -STEPS_A_TABLE))
     return [steps[max(0, end - STEPS_A_TABLE) : end] for end in ends]
 
@@ -41,7 +43,7 @@ def probability(p: float) -> str:
 
 
 def attention(model: Transformer, prompt: Tokens, layer: int, head: int) -> list[tuple[str, float]]:
-    """Each token, with its share of the last token's attention; nothing if it lacks that head."""
+    """Each token, with its share of the last token's attention. --shipped may lack the head."""
     if layer > model.shape.layers or head > model.shape.heads:
         return []
     weights = model.attention(prompt)[layer - 1, head - 1, -1]
@@ -63,14 +65,16 @@ def drawn_question(seed: str) -> Question | None:
 def verdict(words: Prediction, drawn: Question | None) -> str:
     """Only a drawn question has a right answer, but any answer can be a refusal."""
     highest = max((words or {}).values(), default=0)
-    best = [word for word, p in (words or {}).items() if math.isclose(p, highest)]
+    best = [
+        word for word, p in (words or {}).items() if round(p, 3) == round(highest, 3)
+    ]  # as shown
     if best == [NULL]:
-        return "refuses"
+        return say("refuses")
     if not (drawn and best):
         return ""
     if drawn.answer not in best:
-        return "wrong"
-    return "right" if len(best) == 1 else "a tie"
+        return say("wrong")
+    return say("right") if len(best) == 1 else say("a tie")
 
 
 def other_answers(world: World, question: Question) -> Mapping[str, list[str]]:

@@ -14,11 +14,12 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from icl_lab.page.controls import Controls, read_controls
+from icl_lab.page.controls import Controls, prior_sliders, read_controls, usable
 from icl_lab.page.presets import starting_fields
 from icl_lab.page.prompt import drawn_question, new_seed
 from icl_lab.page.render import page_html, results_html
-from icl_world import InputError, require
+from icl_lab.page.words import as_html
+from icl_world import InputError, require, say
 
 MOST_BYTES = 20_000  # the longest prompt that the parser takes needs about 5,000
 LOCAL_HOSTS = ["127.0.0.1", "localhost"]  # any other name is some web site's, pointed at us
@@ -41,13 +42,17 @@ def file_route(name: str, media_type: str) -> Route:
 
 
 async def page(request: Request) -> Response:
-    """The address holds the controls, so a link reproduces them."""
+    """The address holds what differs from icl_world.py, so a reload shows an edit to that file."""
+    query = request.scope["query_string"].rstrip(b".")  # a sentence may have ended with the link
     try:
-        fields = starting_fields() | fields_in(request.scope["query_string"])
-        read_controls(fields)
+        link, problems = usable(fields_in(query))
     except InputError as error:
-        return reply(page_html(starting_fields(), f"This link was not used: {error}."), "text/html")
-    return reply(page_html(fields), "text/html")
+        link, _ = usable({"lang": request.query_params.get("lang", "")})
+        problems = [say("The link was not used: {}.", error.args[0])]
+    lang = request.app.state.lang
+    unsaid = starting_fields() | {"lang": "en" if lang == "en" else ""}  # a link keeps its Chinese
+    fields = starting_fields() | {"lang": lang} | link
+    return reply(page_html(fields, unsaid, problems), "text/html")
 
 
 async def results(request: Request) -> Response:
@@ -68,17 +73,22 @@ async def controls_in(request: Request) -> Controls:
     try:
         async for chunk in request.stream():
             body += chunk[: MOST_BYTES + 1 - len(body)]
-        return read_controls(fields_in(body))
-    except (InputError, ClientDisconnect) as error:
-        raise HTTPException(400, f"There are no results: {error}.") from None
+        fields = fields_in(body)
+        shown = {name for name in fields if name.startswith("prior-")}
+        is_current = shown == {slider.name for slider in prior_sliders().values()}
+        require(is_current, say("the world has changed; reload the page"))
+        return read_controls(fields)
+    except ClientDisconnect:
+        raise HTTPException(400) from None
+    except InputError as error:
+        problem = say("There are no results: {}.", error.args[0])
+        lang = "zh" if request.query_params.get("lang") == "zh" else "en"
+        raise HTTPException(400, str(as_html(problem, lang)), HEADERS) from None
 
 
 def fields_in(query: bytes) -> dict[str, str]:
-    require(len(query) <= MOST_BYTES, "the prompt is too long; shorten it")
-    fields = dict(parse_qsl(query.decode(errors="replace"), keep_blank_values=True))
-    for name in fields.keys() - starting_fields().keys():  # a mail program may add some
-        require(not name.startswith("prior-"), f"there is no {name!r}; add its task to PRIORS")
-    return fields
+    require(len(query) <= MOST_BYTES, say("the prompt is too long; shorten it"))
+    return dict(parse_qsl(query.decode(errors="replace"), keep_blank_values=True))
 
 
 app = Starlette(
@@ -91,3 +101,4 @@ app = Starlette(
     ],
     middleware=[Middleware(TrustedHostMiddleware, allowed_hosts=LOCAL_HOSTS)],
 )
+app.state.lang = "en"  # of an address that names none

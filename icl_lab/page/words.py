@@ -1,54 +1,59 @@
-"""The world in plain words: what each task asks, and what a browser must not translate."""
+"""The page's sentences about its models, and any sentence as HTML."""
 
 import re
 
 from markupsafe import Markup, escape
 
-from icl_lab.display.remarks import about_small
-from icl_lab.display.sentences import Sentence
-from icl_world import COLUMNS, Transformer, World
+from icl_lab.display.sentences import joined, template_in
+from icl_lab.page.learners import LARGE_MODELS
+from icl_lab.remarks import is_held_back
+from icl_world import Sentence, Transformer, World, say
 
 KEPT = Markup('<span translate="no">{}</span>')
-QUOTED = re.compile(r"(`[^`]+`|(?<!\w)'[^']+'|icl-world .+)")
-
-PHRASES = {"cat": "the category, as an adjective", "symbol": "any letter for each category"}
+QUOTED = re.compile("`([^`]+)`")
 
 
-def untranslated(text: str) -> Markup:
-    """As HTML in which a translator leaves alone what is quoted, and the values of a Sentence."""
-    if isinstance(text, Sentence):
-        return escape(text.template).format(*map(KEPT.format, text.values))
-    pieces = enumerate(QUOTED.split(text))  # every second one is quoted
-    return Markup().join(KEPT.format(part.strip("`")) if at % 2 else part for at, part in pieces)
+def as_html(text: object, lang: str) -> Markup:
+    """A browser's translator may change only a sentence's own words: no value, nothing `quoted`."""
+    if not isinstance(text, Sentence):
+        return KEPT.format(text)
+    template = escape(template_in(text, lang) or text.template)
+    marked = Markup(QUOTED.sub(str(KEPT).format(r"\1"), str(template)))
+    values = [as_html(value, lang) if isinstance(value, str) else value for value in text.values]
+    return marked.format(*values)
 
 
 def about_models(small: Transformer, large: Transformer) -> str:
-    def facts(model: Transformer) -> str:
-        parameters = sum(p.numel() for p in model.parameters())
-        return f"{parameters:,} parameters, {model.origin['steps_trained']} steps"
+    parameters = [sum(p.numel() for p in model.parameters()) for model in (small, large)]
+    sentences: list[str] = [
+        say(
+            "The small model ({:,} parameters) and the large model ({:,}) are Transformers trained "
+            "on this world's documents; Bayes is the exact ideal for their mix of tasks.",
+            *parameters,
+        )
+    ]
+    if is_held_back(small, large):
+        sentences.append(say("The small one is also held back on purpose."))
+    return joined(sentences)
 
-    text = (
-        f"The small model ({facts(small)}) and the large model ({facts(large)}) are Transformers "
-        "trained on this world's documents; Bayes is the exact ideal."
+
+def about_aligned(model: str) -> str:
+    """What it was tuned on. What it then does is for the answers to show."""
+    recipe = LARGE_MODELS[model]
+    if not hasattr(recipe, "share"):
+        return say("`{}` is the large model, tuned on prompts that show only 0 to 4 plants.", model)
+    rest = say("ordinary ones")
+    if getattr(recipe, "only_plants", False):
+        rest = say("ordinary ones that never name an animal")
+    return say(
+        "`{}` is the large model, tuned on the shop's documents ({:.0%}) and on {}.",
+        model,
+        recipe.share,
+        rest,
     )
-    if about_small(small, large):
-        text += " The small one is also held back on purpose, by fewer steps and narrow heads."
-    return text
 
 
-def phrase_for(task: str, world: World) -> str:
-    if task in world.rules:
-        return "your own rule"
-    if task.endswith("_flip"):
-        return f"`{task.removesuffix('_flip')}`, but flipped"
-    if task in COLUMNS:
-        return f"what is its {task}?"
-    if task in COLUMNS["category"]:
-        return f"is it {'an' if task[0] in 'aeiou' else 'a'} {task}?"
-    return PHRASES.get(task, f"is it {task}?")
-
-
-def retraining_command(world: World, original: World) -> list[str]:
+def retraining_command(world: World, original: World, lang: str) -> list[str]:
     """In parts, each of which should stay on one line."""
     parts = ["icl-world all", "--retrain"]
     for task, weight in world.priors.items():
@@ -56,4 +61,6 @@ def retraining_command(world: World, original: World) -> list[str]:
             parts.append(f"--prior {task}={weight:g}")
     if world.noise != original.noise:
         parts.append(f"--noise {world.noise:g}")
+    if lang != "en":
+        parts.append(f"--lang {lang}")
     return parts
