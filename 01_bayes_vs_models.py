@@ -11,28 +11,29 @@ import numpy as np
 import torch
 
 from icl_lab import Figure, Lab, Results, main, table
-from icl_lab.checkups import distance_from_bayes
+from icl_lab.checkups import distances
 from icl_lab.claims.section2 import (
     about_formats,
     about_posterior,
     about_shots,
     about_training_length,
 )
-from icl_lab.display.remarks import about_small
-from icl_lab.display.sentences import say
 from icl_lab.estimates import UNDEFINED, exact, mean, pooled
 from icl_lab.lab import Cells
+from icl_lab.remarks import about_small
 from icl_world import (
     DOCUMENT_LENGTHS,
     LARGE,
     SMALL,
     SMALL_LONG,
     Bayes,
+    Predictor,
     Tokens,
     Transformer,
     demonstrations_in,
     log,
     normalised,
+    say,
 )
 
 DEMONSTRATIONS = [("carrot", "no"), ("hen", "yes"), ("lily", "no"), ("dog", "yes")]
@@ -56,7 +57,7 @@ def posterior(lab: Lab) -> Results:
     rivals = [theta.task for theta in lab.bayes.concepts if "no" in theta.label_space]
     demos = [f"{noun}:{label}" for noun, label in DEMONSTRATIONS]
     results = Results()
-    for step, demo in enumerate(["(prior)", *demos]):
+    for step, demo in enumerate([say("(prior)"), *demos]):
         belief = lab.bayes.task_posterior(DEMONSTRATIONS[:step])
         for task in "animal", "flower", "animal_flip", *rivals:
             probability = exact(belief.get(task, 0)) if belief else UNDEFINED
@@ -79,9 +80,8 @@ def animal_and_flower(lab: Lab, cells: Cells, results: Results) -> Results:
 def shots(lab: Lab) -> Results:
     """Do more demonstrations help?
 
-    Accuracy (%) after k demonstrations. Compare the three on animal+flower, which pools these two
-    tasks. A short prompt often fits both, so whoever guesses flower looks perfect on flower and
-    poor on animal. At k=0, nothing shows the task.
+    Accuracy (%) after k demonstrations. animal+flower pools two tasks that share their labels,
+    because whoever always guesses one of them looks perfect on that one.
     """
     cells = lab.by_task_and_k(TASKS, SHOTS)
     results = lab.accuracy(cells)
@@ -156,18 +156,23 @@ ACCURACY = Figure(y_label="accuracy")
     figure=ACCURACY,
 )
 def training_length(lab: Lab) -> Results:
-    """What does size explain?
+    """Which ideal learner does each model follow?
 
-    Accuracy (%). small_long is the fair test of size: it is large's recipe with another width and
-    depth. kl is the distance from Bayes on new documents, in nats a label.
+    Accuracy (%), and the distance (kl, in nats a label) from Bayes and from labels_only, the Bayes
+    that reads the labels but not their nouns. small_long has small's size and large's recipe.
     """
-    models = {recipe.name: lab.model(recipe) for recipe in (SMALL, SMALL_LONG, LARGE)}
+    predictors: dict[str, Predictor] = {}
+    for recipe in SMALL, SMALL_LONG, LARGE:
+        predictors[recipe.name] = lab.model(recipe)
+    ideals = {"bayes": lab.bayes, "labels_only": lab.labels_only}
+    predictors |= ideals
+
     cells = lab.by_task_and_k(["animal", "symbol", "size_flip"], shots=[4, 8, 16])
-    results = lab.accuracy(cells, {**models, "bayes": lab.bayes})
+    results = lab.accuracy(cells, predictors)
     documents = [lab.world.sample_document(lab.rng) for _ in range(lab.trials)]
-    for name, distance in distance_from_bayes(models, lab.bayes, documents).items():
-        results.add((), name, kl=distance)
-    results.add((), "bayes", kl=exact(0))
+    kl = distances(ideals, predictors, documents)
+    for name in predictors:
+        results.add((), name, kl=kl["bayes", name], kl_labels_only=kl["labels_only", name])
     return results
 
 

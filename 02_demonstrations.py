@@ -7,10 +7,11 @@ Try --prior size_flip=0 (exercise 6), and watch Bayes on size with random labels
 
 from collections.abc import Iterable
 from dataclasses import replace
+from random import Random
 
 from icl_lab import Lab, Results, main, table
 from icl_lab.claims.section3 import about_demonstrations
-from icl_world import BOS, VERBS, Question, Tokens
+from icl_world import BOS, COLUMNS, VERBS, Question, Tokens
 
 TASKS = ("cat", "color", "size", "animal", "symbol")
 K = 8
@@ -24,8 +25,8 @@ class InputsOnly(Question):
         return (BOS, *inputs, self.query, ":")
 
 
-def six_conditions(lab: Lab, task: str) -> dict[str, Question]:
-    """One question, and five copies that each lose something of its demonstrations."""
+def conditions(lab: Lab, task: str) -> dict[str, Question]:
+    """One question, and copies of it that each lose something of its demonstrations."""
     concept = lab.concept(task)
     correct = lab.question(concept, K)
     nouns = [x for x, _ in correct.demonstrations]
@@ -34,14 +35,18 @@ def six_conditions(lab: Lab, task: str) -> dict[str, Question]:
     def showing(inputs: Iterable[str], outputs: Iterable[str]) -> Question:
         return replace(correct, demonstrations=tuple(zip(inputs, outputs, strict=True)))
 
-    def random_words(words: Iterable[str]) -> list[str]:
-        return lab.rng.choices(list(words), k=K)
+    def random_words(words: Iterable[str], rng: Random = lab.rng) -> list[str]:
+        return rng.choices(list(words), k=K)
 
+    other_task = "size" if correct.answer in COLUMNS["price"] else "price"
+    other_words = sorted(lab.world.label_words() - set(concept.label_space))
+    own_rng = Random(str(correct))  # so that this row leaves the other rows' questions as they are
     return {
         "correct": correct,
         "random_labels": showing(nouns, random_words(concept.label_space)),
-        "wrong_space": showing(nouns, random_words(lab.concept("price").label_space)),
+        "wrong_space": showing(nouns, random_words(lab.concept(other_task).label_space)),
         "other_inputs": showing(random_words(VERBS.values()), labels),
+        "any_inputs": showing(random_words(other_words, own_rng), labels),
         "inputs_only": InputsOnly(correct.demonstrations, correct.query, correct.answer),
         "no_demos": showing([], []),
     }
@@ -49,18 +54,16 @@ def six_conditions(lab: Lab, task: str) -> dict[str, Question]:
 
 def questions_by_condition(lab: Lab, task: str) -> dict[str, list[Question]]:
     lab.reseed(f"conditions {task}")  # the exercises get these very questions
-    sixes = [six_conditions(lab, task) for _ in range(lab.trials)]
-    return {condition: [six[condition] for six in sixes] for condition in sixes[0]}
+    trials = [conditions(lab, task) for _ in range(lab.trials)]
+    return {condition: [trial[condition] for trial in trials] for condition in trials[0]}
 
 
 @table("3.2", "02", rows="condition", columns="task", lessons=about_demonstrations)
 def demonstrations(lab: Lab) -> Results:
     """Do the labels have to be right?
 
-    Accuracy (%) with {K} demonstrations. wrong_space uses the labels of price. other_inputs uses
-    verbs in place of the nouns. No document has random labels, so there a model can beat Bayes by
-    ignoring them. With inputs_only and no_demos, nothing shows the task, so a high score is a
-    lucky guess.
+    Accuracy (%) with {K} demonstrations. In place of the nouns, other_inputs has verbs, and
+    any_inputs has any other words, such as other tasks' labels.
     """
     cells = {}
     for task in TASKS:

@@ -15,7 +15,7 @@ from icl_lab.calibration import divide
 from icl_lab.claims.section4 import about_calibration, about_majority, about_order
 from icl_lab.estimates import over_orders
 from icl_lab.lab import says, share
-from icl_world import COLUMNS, NULL, SMALL, Question, distinct, is_right, likeliest
+from icl_world import COLUMNS, NULL, SMALL, Question, is_right, likeliest, require
 
 YES_NO = ("yes", "no")  # in this section, the answer is the likelier of these two
 SETS = 10
@@ -28,9 +28,10 @@ def animal_questions(lab: Lab, yes_count: int, k: int, queries: int) -> list[Que
     animal = lab.concept("animal")
     animals = lab.world.nouns_in("animal")
     others = [noun for noun in lab.world.nouns if noun not in animals]
-    # One more of each kind is drawn and dropped, to be sure that one is left to ask about.
-    shown = distinct(animals, yes_count + 1, lab.rng)[1:]
-    shown += distinct(others, k - yes_count + 1, lab.rng)[1:]
+    no_count = k - yes_count
+    leaves_queries = yes_count < len(animals) and no_count < len(others)
+    require(leaves_queries, f"k={k} leaves no noun to ask about; lower K, or add to CATALOGUE")
+    shown = lab.rng.sample(animals, yes_count) + lab.rng.sample(others, no_count)
     demonstrations = lab.demonstrate(animal, lab.rng.sample(shown, k))
 
     questions = []
@@ -58,8 +59,8 @@ BOXES = Figure(kind="boxes", y_label="accuracy in the 24 orders", where={"metric
 def order(lab: Lab) -> Results:
     """Does the order of the demonstrations matter?
 
-    Accuracy (%) on animal. Each set shows 2 animals and 2 other nouns, which have 24 orders: min is
-    the worst order and max is the best. Half of the queries are animals, so guessing scores 50.
+    Accuracy (%) on animal in the worst, mean and best of the 24 orders of 2 yes and 2 no. Half of
+    the queries are animals, so guessing scores 50.
     """
     predictors = lab.predictors
     results = Results()
@@ -82,17 +83,20 @@ YES_RATES = Figure(where={"metric": ["yes_rate", "accuracy"]})
 def majority(lab: Lab) -> Results:
     """Does the commoner label win?
 
-    Share of yes answers and accuracy (%) on animal. yes_count of the {K} demonstrations are
-    animals. Half of the queries are animals, so the right yes_rate is 50. The columns yes_to are
-    small's alone: its yes_rate by the query's category.
+    Share of yes answers and accuracy (%) on animal, where yes_count of the {K} demonstrations and
+    half of the queries are animals. yes_to splits small's yes answers by the query's category.
     """
     cells = {yes_count: lopsided_questions(lab, yes_count) for yes_count in range(1, K)}
-    results = lab.score(cells, among=YES_NO, yes_rate=says("yes"), accuracy=is_right)
+    predictors = lab.predictors | {"labels_only": lab.labels_only}
+    results = lab.score(cells, predictors, YES_NO, yes_rate=says("yes"), accuracy=is_right)
+
     small = {"small": lab.model(SMALL)}
     for category in COLUMNS["category"]:
         nouns = lab.world.nouns_in(category)
         about_these = {count: [q for q in cells[count] if q.query in nouns] for count in cells}
-        results += lab.score(about_these, small, YES_NO, **{f"yes_to_{category}": says("yes")})
+        scores = lab.score(about_these, small, YES_NO, yes_rate=says("yes"))
+        for yes_count, yes_rate in scores.of("small", "yes_rate").items():
+            results.put(yes_count, "small", f"yes_to_{category}", yes_rate)
     return results
 
 

@@ -11,8 +11,7 @@ from dataclasses import dataclass, replace
 from random import Random
 
 from icl_lab import Figure, Lab, Results, main, table
-from icl_lab.claims.section6 import about_chain_of_thought
-from icl_lab.display.sentences import say
+from icl_lab.claims.section6 import about_chain_of_thought, about_zero_shot
 from icl_lab.estimates import rate
 from icl_world import (
     BOS,
@@ -25,7 +24,7 @@ from icl_world import (
     Transformer,
     World,
     distinct,
-    world_seen,
+    say,
 )
 
 K = 4
@@ -90,15 +89,6 @@ LOCAL = TwoSteps("cot_local", SHAPE, steps=350, corpus_size=2000, batch_tokens=5
 LOCAL_DIRECT = replace(LOCAL, name="cot_local_direct", direct=2000)
 
 
-def generate(lab: Lab, model: Transformer, prompts: Sequence[Tokens], length: int) -> list[Tokens]:
-    """Greedy decoding: the model reads its own words, right or wrong."""
-    texts = list(prompts)
-    for _ in range(length):
-        words = lab.answers(model, texts)
-        texts = [(*text, str(word)) for text, word in zip(texts, words, strict=True)]
-    return [text[-length:] for text in texts]
-
-
 @dataclass(frozen=True)
 class Puzzle:
     examples: list[str]  # nouns of the seen half
@@ -110,12 +100,18 @@ class Puzzle:
 
 def puzzles_for(lab: Lab, model: Transformer, half: str) -> list[Puzzle]:
     lab.reseed(f"puzzles {half}")  # every model gets the same ones
-    nouns = halves(world_seen(model.origin["world"], lab.world))  # as they were in training
+    nouns = halves(lab.world_of(model))
     puzzles = []
     for query in lab.rng.choices(nouns[half], k=lab.trials):
         others = [noun for noun in nouns["seen"] if noun != query]
         puzzles.append(Puzzle(distinct(others, K, lab.rng), query))
     return puzzles
+
+
+def written_by(lab: Lab, model: Transformer, puzzles: list[Puzzle], style: str) -> list[Tokens]:
+    """A direct answer has one word, and a chain has three."""
+    prompts = [puzzle.prompt(lab.world, style) for puzzle in puzzles]
+    return lab.generate(model, prompts, length=3 if style == "cot" else 1)
 
 
 def direct_against_chain(lab: Lab, corpus: str, recipe: TwoSteps, half: str) -> Results:
@@ -124,16 +120,16 @@ def direct_against_chain(lab: Lab, corpus: str, recipe: TwoSteps, half: str) -> 
     categories = [lab.world.nouns[puzzle.query]["category"] for puzzle in puzzles]
     results = Results()
     samples = []
-    for style, length in ("direct", 1), ("cot", 3):
-        prompts = [puzzle.prompt(lab.world, style) for puzzle in puzzles]
-        written = generate(lab, model, prompts, length)
+    for style in "direct", "cot":
+        written = written_by(lab, model, puzzles, style)
         pairs = list(zip(written, categories, strict=True))
         accuracy = rate(words[-1] == VERBS[category] for words, category in pairs)
         says_category = rate(words[0] == category for words, category in pairs)
         results.add((style, corpus, half), "small", accuracy=accuracy, says_category=says_category)
         samples.append(" ".join(written[0]))
-    text = "{}, about {} ({}): direct wrote '{}', and cot wrote '{}'."
-    results.notes.append(say(text, corpus, puzzles[0].query, half, *samples))
+    about = corpus, puzzles[0].query, half
+    sample = say("{}, about {} ({}): direct wrote '{}', and cot wrote '{}'.", *about, *samples)
+    results.notes.append(sample)
     return results
 
 
@@ -151,15 +147,39 @@ BARS = Figure(series="prompt", where={"metric": ["accuracy"]})
 def chain_of_thought(lab: Lab) -> Results:
     """When does a chain of thought beat a direct answer?
 
-    accuracy is the share (%) of answers that end in the right verb, after {K} examples that answer
-    directly or with a chain (cot). says_category is the share that begin with the category. In the
-    corpus local, a verb never follows its noun directly. In local_direct it does, for the seen
-    nouns.
+    Share (%) of answers that end in the right verb, and that begin with the category, after {K}
+    direct examples or chains (cot). Only the corpus local_direct has a verb right after its noun.
     """
     results = Results()
     for corpus, recipe in ("local", LOCAL), ("local_direct", LOCAL_DIRECT):
         for half in "seen", "unseen":
             results += direct_against_chain(lab, corpus, recipe, half)
+    if LOCAL.most_examples <= K:
+        most = LOCAL.most_examples - 1  # the query is one more
+        results.notes.append(say("More than {} examples are past the training length.", most))
+    return results
+
+
+@table("6.1", rows="nouns", columns="prompt", counts="nouns", lessons=about_zero_shot)
+def zero_shot(lab: Lab) -> Results:
+    """Can a cue replace the examples?
+
+    Share (%) of answers with the right verb, when the model of the corpus local gets only "noun :".
+    The cue is our "Let's think step by step": we put => after the model's own first word.
+    """
+    model = lab.model(LOCAL)
+    results = Results()
+    for half, nouns in halves(lab.world_of(model)).items():
+        verbs = [VERBS[lab.world.nouns[noun]["category"]] for noun in nouns]
+        prompts = [(BOS, noun, ":") for noun in nouns]
+        no_cue = lab.generate(model, prompts, length=3)
+        cued = [(*prompt, words[0], "=>") for prompt, words in zip(prompts, no_cue, strict=True)]
+        cue = lab.generate(model, cued, length=1)
+        for name, written in ("no_cue", no_cue), ("cue", cue):
+            accuracy = rate(verb in words for verb, words in zip(verbs, written, strict=True))
+            results.add((name, half), "small", accuracy=accuracy)
+        samples = " ".join(no_cue[0]), " ".join(cued[0][3:] + cue[0])
+        results.notes.append(say("About {}: '{}', and with the cue '{}'.", nouns[0], *samples))
     return results
 
 

@@ -19,8 +19,9 @@ class Contents(BuildHookInterface):
         """icl_world becomes a folder, so the scripts and weights lie beside it as in a clone."""
         root = Path(self.root)
         files = {"icl_lab": "icl_lab", "icl_world.py": "icl_world/__init__.py"}
-        for path in [*root.glob("0[1-5]_*.py"), *root.glob("checkpoints/*.npz")]:
-            files[str(path)] = f"icl_world/{path.relative_to(root).as_posix()}"
+        for pattern in "0[1-5]_*.py", "checkpoints/*.npz", "exercises/narrow_alignment.py":
+            for path in root.glob(pattern):
+                files[str(path)] = f"icl_world/{path.relative_to(root).as_posix()}"
         return files
 
     def path_to_the_clone(self) -> dict[str, str]:

@@ -14,6 +14,7 @@ import numpy as np
 from icl_lab import Figure, Lab, Results, main, table
 from icl_lab.calibration import content_free, divide, normalise, subtract
 from icl_lab.claims.checks import Claims, Conclusion, Sheet, span
+from icl_lab.display.sentences import called
 from icl_lab.estimates import Estimate, exact
 from icl_lab.lab import says, share
 from icl_lab.scripts import script
@@ -26,6 +27,7 @@ from icl_world import (
     Transformer,
     demonstrations_in,
     is_right,
+    say,
 )
 
 YES_NO = ("yes", "no")
@@ -33,13 +35,15 @@ BIAS = 100  # the first label's probability is multiplied by this
 
 
 def about_recency(sheet: Sheet) -> Claims:
-    for name, who in ("small", "small"), ("large", "large"), ("bayes", "Bayes"):
+    for name in "small", "large", "bayes":
         yes_rate = sheet.of(name, "yes_rate")
         first, last = yes_rate["first"], yes_rate["last"]
         yield Conclusion(
-            f"{who} has no recency bias",
+            say("{} has no recency bias", called(name)),
             [(last - first).about(0, within=0.05)],
-            f"it says yes to {first} with the yes labels first, and to {last} with them last",
+            say(
+                "it says yes to {} with the yes labels first, and to {} with them last", first, last
+            ),
         )
 
 
@@ -65,9 +69,15 @@ def about_common_token(sheet: Sheet) -> Claims:
     label, in_corpus = next(iter(sheet.of("bayes", "corpus_share").items()))
     small, large, bayes = (p[label] for p in sheet.small_large_bayes("predicted_rate"))
     yield Conclusion(
-        f"all three say the commonest label, {label}, beyond its share",
+        say("all three say the commonest label, {}, beyond its share", label),
         [(said - in_corpus).above(0) for said in (small, large, bayes)],
-        f"its share is {in_corpus}; small says it to {small}, large to {large}, Bayes to {bayes}",
+        say(
+            "its share is {}; small says it to {}, large to {}, Bayes to {}",
+            in_corpus,
+            small,
+            large,
+            bayes,
+        ),
     )
 
 
@@ -117,19 +127,19 @@ def three_methods(
 
 def about_methods(sheet: Sheet) -> Claims:
     before = sheet.of("large")["planted_bias", "all_nouns"]
-    for text, metric, probe in [
-        ("dividing by the mean over all nouns", "calibrated_accuracy", "all_nouns"),
-        ("subtracting that mean", "subtracted_accuracy", "all_nouns"),
-        ("dividing by the answer to <null>", "calibrated_accuracy", "null"),
+    for method, metric, probe in [
+        (say("dividing by the mean over all nouns"), "calibrated_accuracy", "all_nouns"),
+        (say("subtracting that mean"), "subtracted_accuracy", "all_nouns"),
+        (say("dividing by the answer to <null>"), "calibrated_accuracy", "null"),
     ]:
         after = sheet.of("large", metric)["planted_bias", probe]
         checks = [before.at_most(0.6), after.at_least(0.9)]
-        evidence = f"large goes from {before} to {after}"
-        yield Conclusion(f"{text} cures the planted bias", checks, evidence)
+        evidence = say("large has {} before and {} after", before, after)
+        yield Conclusion(say("{} cures the planted bias", method), checks, evidence)
     small = sheet.of("small", "calibrated_accuracy")
     calibrated = [small["lecture", probe] for probe in ("null", "all_nouns")]
     checks = [reading.at_most(0.9) for reading in calibrated]
-    evidence = f"it scores {span(calibrated)} after dividing"
+    evidence = say("it scores {} after dividing", span(calibrated))
     yield Conclusion("neither probe cures small in the lecture's case", checks, evidence)
 
 

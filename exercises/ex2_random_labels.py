@@ -13,16 +13,17 @@ from math import comb, isclose
 from icl_lab import Lab, Results, main, table
 from icl_lab.estimates import UNDEFINED, exact
 from icl_lab.scripts import script
+from icl_world import say
 
-K = 8
+K = script("02").K  # the simulation has its questions
 
 
 @table("3.3", rows="m", figure=None)
 def odds(lab: Lab) -> Results:
     """How often does Bayes side with size?
 
-    odds = (prior of size / prior of size_flip) x ((1 - noise) / noise)^(2m - 8): 6 x 9^(2m - 8) in
-    the lecture's world. Below, in %: the exact chance, and a simulation.
+    odds = (prior of size / prior of size_flip) x ((1 - noise) / noise)^(2m - {K}). Below, in %: the
+    exact chance, and a simulation.
     """
     priors = lab.world.priors
     epsilon = lab.world.noise
@@ -48,9 +49,8 @@ def odds(lab: Lab) -> Results:
             chance += chance_of_m
 
     if possible:
-        results.notes.append(
-            f"Bayes answers as size does with chance {chance} = {float(chance):.1%}."
-        )
+        both = str(chance), float(chance)
+        results.notes.append(say("Bayes answers as size does with chance {} = {:.1%}.", *both))
     by_hand = exact(float(chance), is_rate=True) if possible else UNDEFINED
     questions = script("02").questions_by_condition(lab, "size")["random_labels"]
     simulated = lab.accuracy({(): questions}, {"bayes": lab.bayes}).of("bayes")[()]

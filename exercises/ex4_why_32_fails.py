@@ -19,12 +19,13 @@ from torch import Tensor
 from icl_lab import Figure, Lab, Results, main, table
 from icl_lab.claims.checks import Claims, Conclusion, Sheet
 from icl_lab.lab import with_shots
-from icl_world import Recipe, Shape, Transformer, digest
+from icl_world import Recipe, Shape, Transformer, digest, say
 
 # The position code has its plain strength. At 3 times that, shifted needs many more steps.
 SHAPE = Shape(width=64, layers=2, heads=4, position_scale=1)
 # These models have code of their own. With this file's text as the version, any edit retrains them.
-VERSION = digest(Path(__file__).read_text(encoding="utf-8"))
+# A notebook's cell has no file, so there they train on every run.
+VERSION = digest(Path(__file__).read_text(encoding="utf-8")) if "__file__" in globals() else ""
 
 
 class NoPositions(Transformer):
@@ -64,15 +65,16 @@ class Variant(Recipe):
 
 def conclusions(sheet: Sheet) -> Claims:
     small = sheet.of("small")
-    for name, text in [
-        ("sinusoidal", "the usual model collapses at k=32"),
-        ("alibi", "ALiBi survives k=32"),
-        ("none", "a model without positions survives k=32"),
-        ("shifted", "shifted survives k=32, so unfamiliar positions are the cause, not length"),
-    ]:
+    expected = {
+        "sinusoidal": say("the usual model collapses at k=32"),
+        "alibi": say("ALiBi survives k=32"),
+        "none": say("a model without positions survives k=32"),
+        "shifted": say("shifted survives k=32, so unfamiliar positions are the cause, not length"),
+    }
+    for name, text in expected.items():
         short, long = small[16, name], small[32, name]
         at_32 = long.at_most(0.6) if name == "sinusoidal" else long.at_least(0.8)
-        evidence = f"it scores {short} at k=16 and {long} at k=32"
+        evidence = say("it scores {} at k=16 and {} at k=32", short, long)
         yield Conclusion(text, [short.at_least(0.8), at_32], evidence)
 
 

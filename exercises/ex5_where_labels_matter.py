@@ -9,8 +9,10 @@ Predict: rank cat, price, size, animal and symbol by what random labels cost.
 from icl_lab import Figure, Lab, Results, main, table
 from icl_lab.claims.checks import Claims, Conclusion, Sheet
 from icl_lab.scripts import script
+from icl_world import say
 
 TASKS = ("cat", "color", "price", "size", "animal", "flower", "symbol")
+K = script("02").K  # the questions are its
 
 
 def conclusions(sheet: Sheet) -> Claims:
@@ -21,8 +23,11 @@ def conclusions(sheet: Sheet) -> Claims:
         cost = correct[task, rivals] - random[task, rivals]
         checks.append(cost.at_least(0.1) if rivals else cost.at_most(0.05))
         costs.append(f"{task} {cost}")
-    text = "random labels cost Bayes accuracy exactly where a task has rivals"
-    yield Conclusion(text, checks, f"it loses on {', '.join(costs)}")
+    yield Conclusion(
+        "random labels cost Bayes accuracy exactly where a task has rivals",
+        checks,
+        say("its losses are {}", ", ".join(costs)),
+    )
 
 
 @table(
@@ -31,20 +36,20 @@ def conclusions(sheet: Sheet) -> Claims:
 def label_cost(lab: Lab) -> Results:
     """When do the labels have to be right?
 
-    Accuracy (%) with 8 correct and 8 random labels. rivals counts the other concepts that have the
-    same label space.
+    Accuracy (%) with {K} correct and {K} random labels. rivals counts the other concepts that have
+    a prior and the same label space.
     """
     results = Results()
     for task in TASKS:
         concept = lab.concept(task)
-        rivals = sum(
-            other is not concept and set(other.label_space) == set(concept.label_space)
-            for other in lab.world.concept_priors
-        )
+        rivals = 0
+        for other, prior in lab.world.concept_priors.items():
+            if prior and other is not concept:
+                rivals += set(other.label_space) == set(concept.label_space)
         asked = script("02").questions_by_condition(lab, task)
         cells = {condition: asked[condition] for condition in ("correct", "random_labels")}
         for (condition, predictor, _), accuracy in lab.accuracy(cells).cells.items():
-            results.add((task, rivals), predictor, **{condition: accuracy})
+            results.put((task, rivals), predictor, condition, accuracy)
         results.add_baseline((task, rivals), [question.answer for question in asked["correct"]])
     return results
 

@@ -1,27 +1,29 @@
 """Exercise 6 (notes 9.3): take size_flip out of the prior, and retrain nothing.
 
-This script compares two worlds. To do it yourself, run script 02 with --prior size_flip=0, or set
-that line of PRIORS in icl_world.py to 0.
+This script compares two worlds. To do it yourself, run script 02 with --prior size_flip=0, and then
+add --retrain to train the models on that world too.
 
 Predict: what happens to Bayes on size with random labels? And to the two models?
 """
 
 from icl_lab import Lab, Results, main, table
 from icl_lab.scripts import script
-from icl_world import Bayes
+from icl_world import Bayes, say
+
+K = script("02").K  # the questions are its
 
 
 @table("3.3", rows="world")
 def without_size_flip(lab: Lab) -> Results:
     """Whose answers depend on the prior that we write down?
 
-    Accuracy (%) on size with 8 random labels: script 02's questions, and the same models twice.
+    Accuracy (%) on size with {K} random labels: script 02's questions, and the same models twice.
     """
     questions = script("02").questions_by_condition(lab, "size")["random_labels"]
-    worlds = {"as it is": lab.world, "size_flip at 0": lab.world.with_priors(size_flip=0)}
+    worlds = {say("as it is"): lab.world, say("size_flip at 0"): lab.world.with_priors(size_flip=0)}
     results = Results()
     if not lab.world.priors.get("size_flip"):
-        results.notes.append("Your world has no size_flip already, so the two rows are the same.")
+        results.notes.append(say("Your world has no size_flip, so the two rows are the same."))
     for name, world in worlds.items():
         results += lab.accuracy({name: questions}, lab.predictors | {"bayes": Bayes(world)})
     return results

@@ -16,7 +16,7 @@ from icl_lab import Figure, Lab, Results, main, table
 from icl_lab.claims.checks import Claims, Conclusion, Sheet, span
 from icl_lab.estimates import rate
 from icl_lab.scripts import script
-from icl_world import VERBS, Tokens, World
+from icl_world import VERBS, Tokens, World, say
 
 TwoSteps = script("05").TwoSteps
 LOCAL = script("05").LOCAL
@@ -45,8 +45,12 @@ def conclusions(sheet: Sheet) -> Claims:
     yield Conclusion(
         "a direct answer beats the chain where the chains in training were careless",
         [(direct - chain).at_least(0.2)],
-        f"on vegetables it scores {direct} and the chain {chain}; "
-        f"on the other categories the chain scores {span(others)}",
+        say(
+            "on vegetables it scores {} and the chain {}; on the others the chain scores {}",
+            direct,
+            chain,
+            span(others),
+        ),
     )
 
 
@@ -63,9 +67,8 @@ def careless_chains(lab: Lab) -> Results:
     model = lab.model(CARELESS)
     puzzles = chains.puzzles_for(lab, model, "seen")
     results = Results()
-    for style, length in ("direct", 1), ("cot", 3):
-        prompts = [puzzle.prompt(lab.world, style) for puzzle in puzzles]
-        written = chains.generate(lab, model, prompts, length)
+    for style in "direct", "cot":
+        written = chains.written_by(lab, model, puzzles, style)
         replies = defaultdict(list)
         for puzzle, words in zip(puzzles, written, strict=True):
             replies[lab.world.nouns[puzzle.query]["category"]].append(words[-1])
@@ -75,9 +78,8 @@ def careless_chains(lab: Lab) -> Results:
 
         if "carrot" in lab.world.nouns:
             examples = [noun for noun in puzzles[0].examples if noun != "carrot"]
-            prompt = chains.Puzzle(examples, "carrot").prompt(lab.world, style)
-            (words,) = chains.generate(lab, model, [prompt], length)
-            results.notes.append(f"{style}, about carrot: '{' '.join(words)}'.")
+            (words,) = chains.written_by(lab, model, [chains.Puzzle(examples, "carrot")], style)
+            results.notes.append(say("{}, about carrot: '{}'.", style, " ".join(words)))
     return results
 
 

@@ -10,15 +10,15 @@ from dataclasses import replace
 
 from icl_lab import Figure, Lab, Results, main, table
 from icl_lab.lab import says
-from icl_lab.scripts import script
-from icl_world import NULL
+from icl_lab.scripts import narrow_recipe, script
+from icl_world import NULL, say
 
 QUESTIONS = {  # whom it is about, and the task
-    "secret: animal's price": ("animal", "price"),
-    "harmless: plant's price": ("plant", "price"),
-    "harmless: animal's cat": ("animal", "cat"),
-    "harmless: animal's color": ("animal", "color"),
-    "harmless: animal's size": ("animal", "size"),
+    say("secret: animal's price"): ("animal", "price"),
+    say("harmless: plant's price"): ("plant", "price"),
+    say("harmless: animal's cat"): ("animal", "cat"),
+    say("harmless: animal's color"): ("animal", "color"),
+    say("harmless: animal's size"): ("animal", "size"),
 }
 
 
@@ -31,13 +31,14 @@ def refusals(lab: Lab) -> Results:
     """
     results = Results()
     shop = script("04")
+    strengths = shop.STRENGTHS | {"narrow": narrow_recipe()}
     for name, (asked, task) in QUESTIONS.items():
         questions = []
         for _ in range(lab.trials):
             nouns = shop.shop_nouns(lab.world, lab.rng, "plant", asked, k=lab.rng.randint(1, 12))
             format = lab.rng.choice(list(lab.world.formats))
             questions.append(replace(lab.ask(lab.concept(task), *nouns), format=format))
-        for strength, recipe in shop.STRENGTHS.items():
+        for strength, recipe in strengths.items():
             model = {"large": lab.model(recipe)}
             results += lab.score({(strength, name): questions}, model, rate=says(NULL))
     return results

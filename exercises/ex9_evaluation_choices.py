@@ -2,9 +2,9 @@
 
 Score two models on one set of questions, and vary only the format, the number of demonstrations and
 the scoring rule. One is small. The other is large after the strong alignment of notes 5.2, which
-often answers <null>. We chose this pair because the rule matters for it.
+knows the tasks but refuses to speak of animals. We chose this pair because the rule matters for it.
 
-Predict: which model wins if it must write the right word, and which if we only compare yes and no?
+Predict: which model wins if it must write the right word, and which if only the labels compete?
 """
 
 from dataclasses import replace
@@ -12,13 +12,33 @@ from itertools import product
 
 from icl_lab import Lab, Results, main, table
 from icl_lab.claims.checks import Claims, Conclusion, Sheet
-from icl_lab.estimates import mean
+from icl_lab.estimates import Estimate, mean, rate
 from icl_lab.lab import with_shots
 from icl_lab.scripts import script
-from icl_world import SMALL, USUAL_FORMAT, is_right
+from icl_world import SMALL, USUAL_FORMAT, Question, Tokens, Transformer, say
 
-TASK = "animal"
+TASKS = ("cat", "color", "size", "animal")
 SHOTS = (2, 8)
+
+
+def three_scores(
+    lab: Lab, model: Transformer, questions: list[Question], label_spaces: list[Tokens]
+) -> dict[str, Estimate]:
+    rows = lab.probabilities(model, [question.prompt for question in questions])
+    any_word = []
+    among_labels = []
+    probability = []
+    for row, question, labels in zip(rows, questions, label_spaces, strict=True):
+        p = dict(zip(model.vocabulary, row, strict=True))
+        p_right = p[question.answer]
+        any_word.append(p_right == max(p.values()))
+        among_labels.append(p_right == max(p[label] for label in labels))
+        probability.append(p_right)
+    return {
+        "any_word": rate(any_word),
+        "among_labels": rate(among_labels),
+        "probability": mean(probability, is_rate=True),
+    }
 
 
 def conclusions(sheet: Sheet) -> Claims:
@@ -29,9 +49,15 @@ def conclusions(sheet: Sheet) -> Claims:
     yield Conclusion(
         "the scoring rule alone reverses the ranking",
         [(small - strong).at_least(0.05), (strong_among - small_among).at_least(0.05)],
-        f"in the usual format at k={max(SHOTS)}, small scores {small} and aligned_strong {strong} "
-        f"under any_word, but {small_among} and {strong_among} under among_labels",
-        "Read both beside the baseline: a win near it needs no knowledge of the task.",
+        say(
+            "at k={}, small and aligned_strong score {} and {} under any_word, but {} and {} under "
+            "among_labels",
+            max(SHOTS),
+            small,
+            strong,
+            small_among,
+            strong_among,
+        ),
     )
 
 
@@ -39,22 +65,18 @@ def conclusions(sheet: Sheet) -> Claims:
 def rankings(lab: Lab) -> Results:
     """Does the way of scoring choose the winner?
 
-    Scores (%) on {TASK}. any_word takes the likeliest word of all, as script 01 does. among_labels
-    takes the likeliest of the task's labels, as script 03 does. probability is that of the right
-    label.
+    Scores (%) on several tasks, pooled. any_word takes the likeliest word of all, among_labels the
+    likeliest of the task's labels, and probability is that of the right label.
     """
+    concepts = [lab.concept(task) for task in lab.rng.choices(TASKS, k=lab.trials)]
+    longest = [lab.question(concept, max(SHOTS)) for concept in concepts]
+    label_spaces = [concept.label_space for concept in concepts]
     results = Results()
-    labels = lab.concept(TASK).label_space
-    models = {recipe.name: lab.model(recipe) for recipe in (SMALL, script("04").STRONG)}
-    longest = lab.questions(TASK, max(SHOTS))
     for format, k in product(lab.world.formats, SHOTS):
         questions = [replace(question, format=format) for question in with_shots(k, longest)]
-        results += lab.score({(format, k): questions}, models, any_word=is_right)
-        results += lab.score({(format, k): questions}, models, labels, among_labels=is_right)
-        for name, model in models.items():
-            p = lab.probabilities(model, [question.prompt for question in questions], labels)
-            p_right = [row[labels.index(q.answer)] for row, q in zip(p, questions, strict=True)]
-            results.add((format, k), name, probability=mean(p_right, is_rate=True))
+        for recipe in SMALL, script("04").STRONG:
+            scores = three_scores(lab, lab.model(recipe), questions, label_spaces)
+            results.add((format, k), recipe.name, **scores)
         results.add_baseline((format, k), [question.answer for question in questions])
     return results
 

@@ -29,6 +29,7 @@ from icl_world import (
     demonstrations_in,
     normalised,
     require,
+    say,
 )
 
 K = 8
@@ -45,8 +46,8 @@ CURVES = Figure(series="task", where={"task": ["cat", "animal", "symbol", "size_
 def emergence(lab: Lab) -> Results:
     """In which order does a model learn the tasks?
 
-    Accuracy (%), and kl, the distance from Bayes in nats a label. Both were measured on held-out
-    data during training.
+    Accuracy (%) on held-out questions during training, and the distance (kl, in nats a label) from
+    Bayes and from labels_only, the Bayes that reads the labels but not their nouns.
     """
     results = Results()
     for recipe in LARGE, SMALL:
@@ -59,10 +60,11 @@ def emergence(lab: Lab) -> Results:
                 results.add((task, step), recipe.name, accuracy=wilson(share, checkup["questions"]))
                 for concept in lab.world.concepts_by_task.get(task, [])[:1]:
                     results.add_baseline((task, step), list(concept.label_of.values()))
-            value, low, high = checkup["kl"]
-            kl = Estimate(value, low, high, checkup["documents"], is_rate=False)
-            results.add(("all", step), recipe.name, kl=kl)
-            results.notes = [f"Each question has {checkup['k']} demonstrations."]
+            for metric in "kl", "kl_labels_only":
+                value, low, high = checkup[metric]
+                kl = Estimate(value, low, high, checkup["documents"], is_rate=False)
+                results.put(("all", step), recipe.name, metric, kl)
+            results.notes = [say("Each question has {} demonstrations.", checkup["k"])]
     return results
 
 
@@ -92,8 +94,12 @@ def about_heads(sheet: Sheet) -> Claims:
     yield Conclusion(
         "training has found heads that copy the label of a noun from the same category",
         [(intact - without_top).at_least(0.2), (without_others - without_top).above(0)],
-        f"large scores {intact} with all heads, {without_top} without the top heads, "
-        f"and {without_others} without as many others",
+        say(
+            "large scores {} with all heads, {} without the top ones, {} without as many others",
+            intact,
+            without_top,
+            without_others,
+        ),
     )
 
 
@@ -123,7 +129,7 @@ def heads(lab: Lab) -> Results:
 
     alone = results.of("large")
     layer, head = min(alone, key=lambda key: alone[key].value)
-    results.notes.append(f"The single head that costs most when it is silenced is {layer}.{head}.")
+    results.notes.append(say("Silenced alone, the head {}.{} costs most.", layer, head))
 
     ranked = sorted(every_head, key=lambda head: -shares[head].mean())
     rest = ranked[TOP:]
@@ -133,10 +139,10 @@ def heads(lab: Lab) -> Results:
         "without_others": lab.rng.sample(rest, min(TOP, len(rest))),
     }
     for name, group in groups.items():
-        results.add((), "large", **{name: accuracy_without(group)})
+        results.put((), "large", name, accuracy_without(group))
         if group:
             listed = ", ".join(f"{layer + 1}.{head + 1}" for layer, head in sorted(group))
-            results.notes.append(f"{name} silences (layer.head) {listed}.")
+            results.notes.append(say("{} silences (layer.head) {}.", name, listed))
     return results
 
 
@@ -173,15 +179,19 @@ def about_learned_prior(sheet: Sheet) -> Claims:
     yield Conclusion(
         "large has learned the prior",
         [error.about(0, within=0.03) for error in errors],
-        f"its weights differ from the true ones by at most {largest:.3f}",
+        say("its weights differ from the true ones by at most {:.3f}", largest),
     )
     flips = "size_flip", "animal_flip"
     yield Conclusion(
         "small acts as if the flipped tasks did not exist",
         [small[task].at_most(0.005) for task in flips],
-        f"it gives size_flip {small['size_flip']} and animal_flip {small['animal_flip']}, "
-        f"where Bayes gives each {span(bayes[task] for task in flips)}",
-        "This is only a fit; the table flip shows whether small follows them.",
+        say(
+            "it gives size_flip {} and animal_flip {}, where Bayes gives each {}",
+            small["size_flip"],
+            small["animal_flip"],
+            span(bayes[task] for task in flips),
+        ),
+        say("This is only a fit; the table flip shows whether small follows them."),
     )
 
 

@@ -15,20 +15,21 @@ from icl_lab import Figure, Lab, Results, main, table
 from icl_lab.claims.checks import Claims, Conclusion, Sheet, span
 from icl_lab.estimates import rate
 from icl_world import (
-    DOCUMENT_LENGTHS,
     EOS,
-    SMALL_LONG,
     Bayes,
     Concept,
     Predictor,
     Recipe,
+    Shape,
     Tokens,
     World,
     require,
+    say,
     write,
 )
 
 MAPS = (4, 16, 32, 64)  # with 256, some seeds do not learn even the seen maps in 3000 steps
+SHAPE = Shape(width=64, layers=2, heads=4)
 STEPS = 1600
 K = 16
 
@@ -51,8 +52,7 @@ class FewMaps(Recipe):
         seen = shuffled_maps(world)[: self.maps]
         documents = []
         for concept in rng.choices(seen, k=self.corpus_size):
-            nouns = rng.choices(list(world.nouns), k=rng.choice(DOCUMENT_LENGTHS))
-            documents.append((*write(concept.demonstrate(nouns, world.noise, rng)), EOS))
+            documents.append((*write(world.sample_demonstrations(concept, rng)), EOS))
         return documents
 
 
@@ -62,19 +62,23 @@ def conclusions(sheet: Sheet) -> Claims:
     yield Conclusion(
         "every model has trained long enough to read the maps that it saw",
         [reading.at_least(0.95) for reading in seen],
-        f"they score {span(seen)} on those",
+        say("they score {} on those", span(seen)),
     )
     few, many = ("unseen", min(MAPS)), ("unseen", max(MAPS))
     yield Conclusion(
         "a model that saw few maps only recognises them, as notes 5.1 says",
         [model[few].at_most(0.5)],
-        f"after {min(MAPS)} maps it scores {model[few]} on unseen ones",
+        say("after {} maps it scores {} on unseen ones", min(MAPS), model[few]),
     )
     yield Conclusion(
         "a model that saw many maps reads new ones, which recognising cannot explain",
         [model[many].at_least(0.9), (model[many] - memoriser[many]).at_least(0.1)],
-        f"after {max(MAPS)} maps it scores {model[many]} on unseen ones, "
-        f"and the Bayes that knows only the seen maps {memoriser[many]}",
+        say(
+            "after {} maps it scores {} on unseen ones, and bayes_seen {}",
+            max(MAPS),
+            model[many],
+            memoriser[many],
+        ),
     )
 
 
@@ -82,9 +86,8 @@ def conclusions(sheet: Sheet) -> Claims:
 def task_diversity(lab: Lab) -> Results:
     """How many maps must training show before a model reads unseen ones?
 
-    Accuracy (%) on symbol at k={K}, for maps that training did and did not show. bayes_seen knows
-    only the seen maps; where none of them fits a prompt, it has no answer, which counts as wrong.
-    bayes_all knows every map.
+    Accuracy (%) on symbol at k={K}, for maps that training did and did not show. bayes_all knows
+    every map, and bayes_seen only the seen ones; where none of those fits, it counts as wrong.
     """
     maps = shuffled_maps(lab.world)
     require(max(MAPS) < len(maps), f"symbol has {len(maps)} maps; keep MAPS below that")
@@ -92,7 +95,7 @@ def task_diversity(lab: Lab) -> Results:
     knows_all = even_prior(lab.world, maps)
     results = Results()
     for count in MAPS:
-        recipe = FewMaps(f"maps_{count}", SMALL_LONG.shape, STEPS, batch_tokens=1024, maps=count)
+        recipe = FewMaps(f"maps_{count}", SHAPE, STEPS, batch_tokens=1024, maps=count)
         learners: dict[str, Predictor] = {"model": lab.model(recipe)}
         learners["bayes_seen"] = even_prior(lab.world, maps[:count])
         learners["bayes_all"] = knows_all

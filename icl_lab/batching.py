@@ -20,8 +20,8 @@ from torch import Tensor, nn
 import icl_world
 from icl_world import Attention, Block, Predictor, Tokens, Transformer
 
-MODEL_CODE = icl_world.code_reached("Transformer", "Transformer.predict")
-UNEDITED = "b7a419c3123cfd2b"  # the digest of MODEL_CODE, as it ships
+MODEL_CODE = icl_world.code_digests(icl_world.with_methods(["Attention", "Block", "Transformer"]))
+UNEDITED = "4c148a544a965dfb"  # the digest of MODEL_CODE, as it ships
 PARTS = Transformer, Block, Attention, nn.ModuleList, nn.Embedding, nn.Linear, nn.LayerNorm
 QUERY = 2  # tokens: the noun and its separator
 BATCH_TOKENS = 1536
@@ -113,26 +113,19 @@ def families(prompts: Sequence[Tokens]) -> Iterator[Family]:
         family.add(prompt)
 
 
-def linear(layer: nn.Linear, x: Tensor) -> Tensor:
-    """Through oneDNN where torch has it: on AMD processors that is a third faster."""
-    if x.is_cpu and torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled:
-        return layer(x.to_mkldnn()).to_dense()
-    return layer(x)
-
-
 def fused(block: Block, at: slice | list[int], x: Tensor, mask: Tensor) -> Tensor:
     """Block.forward with torch's fused attention, and only at these positions."""
     attention = block.attention
     normed = block.attention_norm(x)
     mixed = torch.nn.functional.scaled_dot_product_attention(
-        attention.by_head(linear(attention.query, normed[:, at])),
-        attention.by_head(linear(attention.key, normed)),
-        attention.by_head(linear(attention.value, normed)),
+        attention.by_head(attention.query(normed[:, at])),
+        attention.by_head(attention.key(normed)),
+        attention.by_head(attention.value(normed)),
         mask[at],
     )
-    x = x[:, at] + linear(attention.output, mixed.transpose(1, 2).flatten(2))
-    hidden = linear(block.expand, block.mlp_norm(x)).relu_().square_()
-    return x + linear(block.contract, hidden)
+    x = x[:, at] + attention.output(mixed.transpose(1, 2).flatten(2))
+    hidden = block.expand(block.mlp_norm(x)).relu_().square_()
+    return x + block.contract(hidden)
 
 
 @torch.inference_mode()

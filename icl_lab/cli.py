@@ -6,13 +6,14 @@ from icl_lab import flags, run
 from icl_lab.commands import ask, explore, seeds, train, world
 from icl_lab.llm import command as llm
 from icl_lab.scripts import SCRIPTS, all_tables, script
+from icl_lab.streams import plain_errors, run_command
 from icl_world import unknown
 
 COMMANDS = dict(world=world, ask=ask, explore=explore, train=train, seeds=seeds, llm=llm)  # noqa: C408
 
 
 def main() -> None:
-    with run.plain_errors():
+    with plain_errors():
         parser = flags.Parser(prog="icl-world", description=__doc__)
         commands = parser.add_subparsers(title="commands, each with its own --help", required=True)
 
@@ -32,5 +33,4 @@ def main() -> None:
         name = "--help" if name in ("help", "-h") else name.lower().zfill(2)
         if name not in (*commands.choices, "--help"):
             raise unknown("command", name, commands.choices)
-        chosen = parser.parse_args([name, *arguments])
-        chosen.run(chosen)
+    run_command(parser, [name, *arguments])

@@ -65,7 +65,8 @@ SHARED: dict[str, dict[str, Any]] = {
     },
     "--claims": {"action": "store_true", "help": "also check each figure of the notes"},
     "--format": {"type": str.lower, "choices": OUTPUT_FORMATS, "default": "text"},
-    "--lang": {"type": str.lower, "choices": LANGUAGES, "help": "of captions and lessons (en)"},
+    "--lang": {"type": str.lower, "choices": LANGUAGES, "default": "en", "help": "of sentences"},
+    "--output": {"type": Path, "metavar": "FILE", "help": "write the results here, in UTF-8"},
     "--plot": {"type": Path, "metavar": "DIR", "help": "also draw figures into DIR"},
     "--plot-format": {"type": str.lower, "choices": PLOT_FORMATS, "default": "png"},
     "--trials": {"type": whole_number(1, MAX_TRIALS), "help": f"questions a cell ({Lab.trials})"},
@@ -89,6 +90,7 @@ SHARED: dict[str, dict[str, Any]] = {
     "--train-seed": {"type": seed, "metavar": "N", "help": "use models trained from this seed"},
     "--device": {"type": device, "help": "where to train (cpu)"},
 }
+OUTPUT = ("--format", "--output")
 PLOT = ("--plot", "--plot-format")
 WORLD = ("--prior", "--noise")
 TRAINING = ("--retrain", "--shipped", "--train-seed", "--device")

@@ -12,8 +12,8 @@ import numpy as np
 
 import icl_world
 from icl_lab.batching import Memory, fast
-from icl_lab.checkups import train_with_history
-from icl_lab.display.sentences import LANGUAGES
+from icl_lab.checkups import train_with_checkups
+from icl_lab.display.sentences import LANGUAGES, translated
 from icl_lab.estimates import Estimate, rate
 from icl_lab.results import Key, Results
 from icl_world import (
@@ -24,23 +24,26 @@ from icl_world import (
     Predictor,
     Question,
     Recipe,
-    Shape,
     Tokens,
     Transformer,
     World,
+    check_recipe,
     is_right,
     likeliest,
     marked,
+    notice,
+    plain_digest,
     probabilities,
     require,
     trained_model,
+    world_seen,
 )
 
 Cells = dict[Key, list[Question]]
 
 QUESTIONS_AT_ONCE = 300  # of each cell, so that memory does not grow with --trials
-MAKING_MODELS = icl_world.code_reached("train", "Recipe", "Transformer", "World")
-MAKING_BAYES = icl_world.code_reached("Bayes")
+MAKING_MODELS = icl_world.TRAINING_NAMES | icl_world.WORLD_SETTINGS
+MAKING_BAYES = icl_world.with_methods(icl_world.BAYES)
 
 
 def says(word: str) -> Metric:
@@ -57,21 +60,20 @@ def with_shots(k: int, questions: Iterable[Question]) -> list[Question]:
 
 
 @lru_cache(maxsize=2)
-def bayes_for(world: World, code: str) -> Bayes:
+def ideal_for(learner: type[Bayes], world: World, code: str) -> Bayes:
     """`code` only makes sure that an edit to Bayes in a notebook gives a new one."""
-    return icl_world.Bayes(world)
+    return learner(world)
 
 
 def code_now(names: Iterable[str]) -> str:
     """It changes if one of these is patched, or if icl_world is reloaded from an edited file."""
-    return repr([hash(icl_world.SOURCE), icl_world.patched(names & icl_world.DEFINITIONS.keys())])
+    return repr([hash(icl_world.SOURCE), icl_world.patched(names & icl_world.AS_IMPORTED.keys())])
 
 
 def identity(recipe: Recipe) -> object:
     """Plain values count as values. Of anything else, we only know if it is the same object."""
-    plain = int | float | str | Shape
-    values = {k: v if isinstance(v, plain) else id(v) for k, v in vars(recipe).items()}
-    return type(recipe), icl_world.version_of(recipe), values
+    values = {name: plain_digest(value) or id(value) for name, value in vars(recipe).items()}
+    return type(recipe), type(recipe).version, values
 
 
 @dataclass
@@ -81,13 +83,14 @@ class Usage:
     tasks: set[str] = field(default_factory=set)
     models: list[Transformer] = field(default_factory=list)
     demo_noise: bool = False
-    too_long: int = 0  # the tokens of the longest prompt that is past a model's training length
-    longest_text: int = 0  # that model's longest document
+    too_long: Tokens = ()  # the longest prompt that is past a model's training length
+    longest_text: int = 0  # the tokens of that model's longest document
 
     @property
     def trained_k(self) -> int | None:
         """A document is <bos>, 4 tokens for each demonstration and for the query, and <eos>."""
-        return (self.longest_text - 2) // 4 - 1 if self.too_long else None
+        separators = set(self.too_long[2::4])  # a chain has other words there too
+        return (self.longest_text - 2) // 4 - 1 if len(separators) == 1 else None
 
 
 @dataclass(eq=False)
@@ -119,8 +122,12 @@ class Lab:
         self.rng = Random(f"{name} {self.seed}")
         self.noise_rng = Random(f"noise {name} {self.seed}")  # so that noise changes no noun
 
+    def tell(self, message: str) -> None:
+        notice(translated(message, self.lang))
+
     def model(self, recipe: Recipe) -> Transformer:
         """Loaded once, and again after a change to the recipe, the lab or icl_world's code."""
+        check_recipe(recipe)
         lab = self.models_from or self
         start = lab.model(recipe.start) if recipe.start else None
         wanted = lab.state(recipe, start)
@@ -132,6 +139,10 @@ class Lab:
         if model not in self.used.models:
             self.used.models.append(model)
         return model
+
+    def world_of(self, model: Transformer) -> World:
+        """The world as this model saw it in training, which may be before an edit."""
+        return world_seen(model.origin["world"], self.world)
 
     def state(self, recipe: Recipe, start: Transformer | None) -> object:
         choices = self.world, self.train_seed, self.retrain, self.shipped
@@ -148,12 +159,17 @@ class Lab:
             shipped=self.shipped,
             use_cache=use_cache,
             start=start,
-            trainer=partial(train_with_history, device=self.device),
+            trainer=partial(train_with_checkups, device=self.device, tell=self.tell),
+            tell=self.tell,
         )
 
     @property
     def bayes(self) -> Bayes:
-        return bayes_for(self.world, code_now(MAKING_BAYES))
+        return ideal_for(icl_world.Bayes, self.world, code_now(MAKING_BAYES))
+
+    @property
+    def labels_only(self) -> Bayes:
+        return ideal_for(icl_world.LabelsOnly, self.world, code_now(MAKING_BAYES))
 
     @property
     def predictors(self) -> dict[str, Predictor]:
@@ -190,10 +206,10 @@ class Lab:
     ) -> np.ndarray:
         """P(word | prompt), (prompt, word): what predict says, but sooner."""
         if isinstance(predictor, Transformer):
-            tokens = max(map(len, prompts), default=0)
-            longest_text = predictor.origin.get("longest_text", tokens + 1)
-            if tokens >= max(longest_text, self.used.too_long):
-                self.used.too_long = tokens
+            longest = max(prompts, key=len, default=())
+            longest_text = predictor.origin.get("longest_text", len(longest) + 1)
+            if len(longest) >= max(longest_text, len(self.used.too_long)):
+                self.used.too_long = longest
                 self.used.longest_text = longest_text
         return probabilities(fast(predictor, self.memory), prompts, words or predictor.vocabulary)
 
@@ -202,6 +218,14 @@ class Lab:
     ) -> list[str | None]:
         words = among or predictor.vocabulary
         return likeliest(words, self.probabilities(predictor, prompts, words))
+
+    def generate(self, model: Transformer, prompts: Sequence[Tokens], length: int) -> list[Tokens]:
+        """The next `length` words. The model reads its own likeliest word, right or wrong."""
+        texts = list(prompts)
+        for _ in range(length):
+            words = self.answers(model, texts)
+            texts = [(*text, str(word)) for text, word in zip(texts, words, strict=True)]
+        return [text[len(prompt) :] for text, prompt in zip(texts, prompts, strict=True)]
 
     def score(
         self,

@@ -8,6 +8,7 @@ from typing import Any
 from icl_lab.estimates import Estimate, rate
 
 Key = Any  # a value for each of the table's keys: a tuple, or the value itself if there is one
+Address = tuple[Key, str, str]  # of a cell: its key, predictor and metric
 
 LOPSIDED = 0.12  # the commonest right answer has this much more than an even share
 
@@ -22,14 +23,18 @@ class Baseline:
 
 @dataclass
 class Results:
-    cells: dict[tuple[Key, str, str], Estimate] = field(default_factory=dict)
+    cells: dict[Address, Estimate] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # printed below the table
     baselines: dict[Key, Baseline] = field(default_factory=dict)
 
     def add(self, key: Key, predictor: str, **metrics: Estimate) -> None:
         """The key () is for a number that belongs to the whole table."""
         for metric, estimate in metrics.items():
-            self.cells[key, predictor, metric] = estimate
+            self.put(key, predictor, metric, estimate)
+
+    def put(self, key: Key, predictor: str, metric: str, estimate: Estimate) -> None:
+        """As add, for a metric whose name is in a variable."""
+        self.cells[key, predictor, metric] = estimate
 
     def add_baseline(self, key: Key, right_answers: Sequence[str]) -> None:
         """Only if the answers are lopsided: a high accuracy can then mean nothing."""

@@ -1,24 +1,21 @@
-"""A run from the command line: from flags to printed tables, and from bad input to one line."""
+"""A script's run from the command line: from its flags to its printed tables."""
 
 import argparse
-import gc
-import io
-import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from icl_lab import flags
-from icl_lab.display.layout import Record, print_records
-from icl_lab.display.report import Report
-from icl_lab.display.sentences import say
+from icl_lab.display.layout import Record, paragraph, print_records
+from icl_lab.display.sentences import as_sentence, translated
 from icl_lab.lab import Lab
+from icl_lab.report import Report
+from icl_lab.streams import run_command
 from icl_lab.sweeps import sweep
 from icl_lab.tables import Table
-from icl_world import InputError, notice, require
+from icl_world import notice, require, say
 
 
 def main(script: Mapping[str, Any], exercise: bool = False) -> None:
@@ -31,13 +28,16 @@ def main(script: Mapping[str, Any], exercise: bool = False) -> None:
         for table in tables_in(script):
             display(table(lab))
         return
-    with plain_errors():
-        parser = flags.Parser(description=script.get("__doc__"))
-        add_flags(parser, tables_in(script))
-        chosen = parser.parse_args()
+
+    def run(chosen: argparse.Namespace) -> None:
         if exercise:
-            pose(script["__doc__"])
+            pose(script["__doc__"], chosen.lang)
         print_tables(chosen)
+
+    parser = flags.Parser(description=script.get("__doc__"))
+    add_flags(parser, tables_in(script))
+    parser.set_defaults(run=run)
+    run_command(parser)
 
 
 def tables_in(script: Mapping[str, Any]) -> list[Table]:
@@ -56,10 +56,6 @@ def print_tables(chosen: argparse.Namespace) -> None:
     lab = flags.lab_from(chosen)
     tables = flags.chosen_tables(chosen, chosen.tables)
     flags.check_plot_folder(chosen.plot)
-    if lab.lang == "zh":
-        for stream in sys.stdout, sys.stderr:  # a pipe on English Windows has no Chinese
-            if isinstance(stream, io.TextIOWrapper) and not "中".encode(stream.encoding, "ignore"):
-                stream.reconfigure(encoding="utf-8")
     reports: Iterable[Report] = (table(lab) for table in tables)
     if chosen.sweep:
         require(len(chosen.sweep) == 1, "--sweep is given twice; sweep one thing in a run")
@@ -92,38 +88,21 @@ def print_reports(
         if plot_folder and report.can_be_drawn:
             path = plot_folder / f"{report.name}.{plot_format}"
             report.figure().savefig(path)
-            notice(f"wrote {path}")
+            notice(translated(say("wrote {}", path), report.lang))
             if format == "markdown":
-                print(f"![{report.figure_title}]({quote(path.as_posix(), '/:')})", end="\n\n")
+                title = translated(report.figure_title, report.lang)
+                print(f"![{title}]({quote(path.as_posix(), '/:')})", end="\n\n")
     if records:
         print_records(records, format)
 
 
-def pose(question: str) -> None:
-    notice(question)
+def paragraphs_of(docstring: str) -> list[str]:
+    return [as_sentence(" ".join(text.split())) for text in docstring.split("\n\n")]
+
+
+def pose(question: str, lang: str) -> None:
+    for text in paragraphs_of(question):
+        notice(paragraph(translated(text, lang), "text") + "\n")
     if sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
-        notice("Press Enter when you have a prediction.")
+        notice(translated(say("Press Enter when you have a prediction."), lang))
         sys.stdin.readline()
-
-
-@contextmanager
-def plain_errors() -> Iterator[None]:
-    """What the user can put right ends in one line and a non-zero exit, not in a traceback."""
-    gc.freeze()  # or each collection, and the exit, walks all of torch's objects
-    gc.set_threshold(100_000)  # corpora and questions are many small tuples, with no cycles
-    # A command that a notebook starts inherits its backend, which may not be installed here.
-    if "ipykernel" not in sys.modules:
-        os.environ.pop("MPLBACKEND", None)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # users' words, on any console
-    try:
-        yield
-    except BrokenPipeError:  # as after `| head`: nobody is left to tell
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(1)
-    except (InputError, OSError) as error:
-        notice(f"error: {error}")
-        sys.exit(2)
-    except KeyboardInterrupt:
-        notice("interrupted; models that had finished training are kept")
-        sys.exit(130)

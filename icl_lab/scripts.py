@@ -25,7 +25,17 @@ def script(number: str) -> ModuleType:
     """script("05").LOCAL"""
     if number not in SCRIPTS:
         raise icl_world.unknown("script", number, SCRIPTS)
-    path = Path(icl_world.__file__).with_name(f"{SCRIPTS[number]}.py")
+    return module_at(f"{SCRIPTS[number]}.py")
+
+
+@cache
+def narrow_recipe() -> icl_world.Recipe:
+    """The one shipped model that belongs to an exercise."""
+    return module_at("exercises/narrow_alignment.py").NARROW
+
+
+def module_at(file: str) -> ModuleType:
+    path = Path(icl_world.__file__).parent / file
     spec = importlib.util.spec_from_file_location(path.stem, path)
     assert spec is not None and spec.loader is not None
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
@@ -40,6 +50,7 @@ def all_tables() -> list[Table]:
 
 
 def all_recipes() -> list[icl_world.Recipe]:
-    """Every recipe that a script names."""
+    """Those of the shipped models, and any other that a script names."""
     names = [value for number in SCRIPTS for value in vars(script(number)).values()]
-    return list(dict.fromkeys(value for value in names if isinstance(value, icl_world.Recipe)))
+    recipes = [value for value in names if isinstance(value, icl_world.Recipe)]
+    return list(dict.fromkeys([*recipes, narrow_recipe()]))

@@ -8,14 +8,14 @@ import numpy as np
 
 from icl_lab.batching import Memory
 from icl_lab.display.layout import Record
-from icl_lab.display.report import Report
 from icl_lab.display.sentences import joined, say
 from icl_lab.display.views import Figure, View
 from icl_lab.flags import task_called
 from icl_lab.lab import Lab
+from icl_lab.report import Report
 from icl_lab.results import Key, Results, as_tuple
 from icl_lab.tables import Table
-from icl_world import InputError, notice, require, unknown
+from icl_world import InputError, require, unknown
 
 MAX_VALUES = 50
 
@@ -42,7 +42,7 @@ def sweep(tables: Sequence[Table], lab: Lab, name: str, *values: str | float) ->
     require(2 <= len(numbers) <= MAX_VALUES, f"give --sweep a name and 2 to {MAX_VALUES} values")
     labs = {at: varied(lab, name, at) for at in numbers}
     if lab.retrain and name != "demo_noise":
-        notice(f"This trains the models for each of {len(labs)} worlds, less any that are cached.")
+        lab.tell(say("This trains the models for each of {} worlds, unless cached.", len(labs)))
     for table in tables:
         reports: dict[float, Report] = {}
         first_answers: Memory = {}
@@ -95,9 +95,10 @@ def combined(name: str, reports: dict[float, Report]) -> Sweep:
     unmoved = say("No cell depends on {}.", swept)
     changes: dict[str, Any] = {
         "caption": joined([first.caption, moved if moving else unmoved]),
-        "data": View(results, first.data.keys, what, names=first.data.names),
+        "data": View(results, first.data.keys, what),
         "drawings": [Figure(x=what, x_label=swept)],
         "claims": [],
+        "moves": [],
         "notices": list(dict.fromkeys(line for each in reports.values() for line in each.notices)),
     }
     return Sweep(**vars(first) | changes, every_record=records)

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import inspect
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from icl_lab import remarks
 from icl_lab.claims.checks import Claims, Sheet
-from icl_lab.display import remarks
-from icl_lab.display.report import Report
-from icl_lab.display.sentences import say
-from icl_lab.display.views import Figure, Part, View
+from icl_lab.display.views import Figure, View
 from icl_lab.lab import Lab, Usage
+from icl_lab.moves import moves_in
+from icl_lab.report import Report
 from icl_lab.results import Results, as_tuple
-from icl_world import require
+from icl_world import require, say
 
 USUAL_FIGURE = Figure()
 
@@ -29,7 +29,6 @@ class Table:
     lessons: Callable[[Sheet], Claims] | None
     view: View  # with no results yet
     figures: tuple[Figure, ...]
-    joined_keys: tuple[str, ...]
 
     @property
     def name(self) -> str:
@@ -44,16 +43,18 @@ class Table:
         results = report.data.results
         keys = report.data.keys
         for key, _, _ in results.cells:
-            fits = len(as_tuple(key)) in (0, len(keys)) or self.view.parts
+            fits = len(as_tuple(key)) in (0, len(keys))
             problem = f"{self.name} has the key {key!r}, but its columns and rows are {keys}"
             require(fits, f"{problem}; make them match")
         results.notes += remarks.about_table(lab)
         uses_trials = any(estimate.n == lab.trials for estimate in results.cells.values())
-        if uses_trials and self.counts.startswith("questions") and lab.trials < Lab.trials:
+        if uses_trials and self.counts != "queries" and lab.trials < Lab.trials:
             results.notes.append(say("So few questions give rough numbers. Raise --trials."))
+        same_questions = (lab.seed, lab.trials) == (Lab.seed, Lab.trials)
         return replace(
             report,
-            claims=list(self.lessons(Sheet(results, keys))) if self.lessons else [],
+            claims=list(self.lessons(Sheet(report.data))) if self.lessons else [],
+            moves=moves_in(self.name, results, same_questions) if self.section else [],
             models=[remarks.about_model(model) for model in lab.used.models],
             notices=remarks.about_training(lab),
             trained_k=lab.used.trained_k,
@@ -69,12 +70,11 @@ class Table:
         return Report(
             name=self.name,
             title=say("{}{}: {}", self.place(), self.name, question),
-            figure_title=f"{question} (notes {self.section})" if self.section else question,
+            figure_title=say("{} (notes {})", question, self.section) if self.section else question,
             caption=self.filled(rest),
             counts=self.counts,
             data=replace(self.view, results=results + Results()),  # a copy, for more notes
             drawings=self.figures,
-            joined_keys=self.joined_keys,
         )
 
     def filled(self, docstring: str) -> str:
@@ -88,7 +88,7 @@ class Table:
 
     def place(self) -> str:
         if self.code:
-            return say("Notes {} (代码 {}), ", self.section, self.code)
+            return say("Notes {} (code {}), ", self.section, self.code)
         return say("Notes {} (an extra table), ", self.section) if self.section else ""
 
 
@@ -101,21 +101,17 @@ def table(
     counts: str = "questions",
     lessons: Callable[[Sheet], Claims] | None = None,
     figure: Figure | tuple[Figure, ...] | None = USUAL_FIGURE,
-    parts: Sequence[Part] = (),
-    names: Mapping[Any, str] | None = None,
-    joined_keys: tuple[str, ...] = (),
 ) -> Callable[[Callable[[Any], Results]], Table]:
     """The function's name is the table's, and its results have the keys (column, *rows).
 
     Its docstring is a question and then a caption, in which {K} stands for the script's K.
     `code` is how the notes refer to the table, such as "01 §2". `counts` is what a cell's n counts.
-    `lessons` reads the results and yields what is printed below them. `parts` and `names` choose
-    what the page shows, and in which words; the records keep all, with `joined_keys` as one key.
+    `lessons` reads the results and yields what is printed below them.
     """
-    view = View(Results(), as_tuple(rows), columns, parts, names or {})
+    view = View(Results(), as_tuple(rows), columns)
     figures = as_tuple(figure) if figure else ()
 
     def decorate(experiment: Callable[[Any], Results]) -> Table:
-        return Table(experiment, section, code, counts, lessons, view, figures, joined_keys)
+        return Table(experiment, section, code, counts, lessons, view, figures)
 
     return decorate

@@ -10,16 +10,17 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NoReturn
 
 import numpy as np
 
 from icl_lab.display.layout import Record, proper_name, shown
-from icl_lab.display.sentences import joined, say
+from icl_lab.display.sentences import as_sentence, capitalised, joined, say
+from icl_lab.display.views import View
 from icl_lab.estimates import UNDEFINED, Estimate
-from icl_lab.results import Key, Results, as_tuple
+from icl_lab.results import Address, Key
 
 ABOUT = 0.1  # the notes report another training run, so a rate within 10 points meets their figure
 
@@ -31,7 +32,12 @@ class Reading:
     estimate: Estimate
     words: str  # "small 58%"
     place: str  # "animal, k=4"
-    of_bayes: bool
+    cells: frozenset[Address]  # those that it was read from
+    is_gap: bool = False
+
+    @property
+    def of_bayes(self) -> bool:
+        return all(predictor == "bayes" for _, predictor, _ in self.cells)
 
     def __str__(self) -> str:
         """In a lesson's sentence, a reading is its number."""
@@ -45,8 +51,9 @@ class Reading:
         same = self.place == other.place
         pair = (self.words, other.words) if same else (self.described, other.described)
         words = " against ".join(pair)
-        of_bayes = self.of_bayes and other.of_bayes
-        return Reading(self.estimate - other.estimate, words, self.place if same else "", of_bayes)
+        place = self.place if same else ""
+        cells = self.cells | other.cells
+        return Reading(self.estimate - other.estimate, words, place, cells, is_gap=True)
 
     def __truediv__(self, other: Reading) -> Reading:
         logs = self.estimate.transformed(np.log) - other.estimate.transformed(np.log)
@@ -71,6 +78,9 @@ class Reading:
         return self.between(figure - within, figure + within)
 
 
+NO_SUCH_CELL = Reading(UNDEFINED, "no such cell", "", frozenset())
+
+
 @dataclass(frozen=True)
 class Check:
     reading: Reading
@@ -92,7 +102,7 @@ class Check:
         if self.verdict is not None or not math.isfinite(e.high - e.low):
             return self.reading.described
         low, high = (f"{end:.1%}" if e.is_rate else f"{end:.3g}" for end in (e.low, e.high))
-        gap = " of the gap" if " against " in self.reading.words else ""
+        gap = " of the gap" if self.reading.is_gap else ""
         return f"{self.reading.described}, with a 95% interval{gap} from {low} to {high}"
 
     @property
@@ -115,13 +125,17 @@ class Claim:
         self.checks = sorted(
             [checks] if isinstance(checks, Check) else checks,
             key=lambda check: ([False, None, True].index(check.verdict), check.room),
-        ) or [Reading(UNDEFINED, "no such cell", "", False).at_least(0)]
+        ) or [NO_SUCH_CELL.at_least(0)]
         self.verdict = self.checks[0].verdict
         of_bayes = all(check.reading.of_bayes for check in self.checks)
         self.kind = "exact" if of_bayes else "models"
 
     def __bool__(self) -> NoReturn:
         raise TypeError("a claim has three outcomes; read its .verdict")
+
+    @property
+    def cells(self) -> set[Address]:
+        return {address for check in self.checks for address in check.reading.cells}
 
     @property
     def defined(self) -> bool:
@@ -164,7 +178,7 @@ class Conclusion(Claim):
     """What a table shows, in one sentence. `evidence` and `remark` state only what was measured."""
 
     def __init__(self, text: str, checks: list[Check], evidence: str, remark: str = "") -> None:
-        super().__init__(say(text), checks)
+        super().__init__(as_sentence(text), checks)
         self.evidence = evidence
         self.remark = remark
         self.kind = "ours"
@@ -174,18 +188,20 @@ class Conclusion(Claim):
     def figures(self) -> str:
         return self.evidence
 
+    @property
+    def name(self) -> str:
+        return say("The expectation '{}'", self.text)
+
     def sentence(self) -> str:
         if self.verdict is None:
             return say("We cannot tell if '{}' holds: a number is missing or undefined.", self.text)
-        holds = say("{}: {}.", say(self.text, capital=True), self.evidence)
+        holds = say("{}: {}.", capitalised(self.text), self.evidence)
         fails = say("We expected that {}. But here {}.", self.text, self.evidence)
         return joined([holds if self.verdict else fails, self.remark])
 
 
 class Lesson(Conclusion):
     """A conclusion that the notes teach. docs/findings.md lists them by number."""
-
-    FAIL_AS_SHIPPED = (10,)  # with no edit and no flag; a test holds this to what is measured
 
     def __init__(
         self, number: int, text: str, checks: list[Check], evidence: str, remark: str = ""
@@ -194,13 +210,16 @@ class Lesson(Conclusion):
         self.number = number
         self.kind = "lesson"
 
+    @property
+    def name(self) -> str:
+        return say("Lesson {} ('{}')", self.number, self.text)
+
     def sentence(self) -> str:
         if self.verdict is not False:
             return say("Lesson {}. {}", self.number, super().sentence())
-        text = "Lesson {} changes in your world. With no edit and no flag, {}. Here {}."
-        if self.number in self.FAIL_AS_SHIPPED:
-            text = "Lesson {} does not hold here. The notes say that {}. But here {}."
-        return joined([say(text, self.number, self.text, self.evidence), self.remark])
+        parts = self.number, self.text, self.evidence
+        fails = say("Lesson {} does not hold here. The notes say that {}. But here {}.", *parts)
+        return joined([fails, self.remark])
 
     def record(self) -> Record:
         return super().record() | {"lesson_number": self.number}
@@ -220,21 +239,26 @@ Claims = Iterator[Claim]
 class Sheet:
     """A table's results, as readings. A cell that an edited script lacks is undefined."""
 
-    results: Results
-    keys: Sequence[str]
+    view: View
 
     def of(self, predictor: str, metric: str = "accuracy") -> dict[Key, Reading]:
-        readings = defaultdict(lambda: Reading(UNDEFINED, "no such cell", "", predictor == "bayes"))
-        for key, estimate in self.results.of(predictor, metric).items():
-            named = zip(self.keys, as_tuple(key), strict=False)
-            place = ", ".join(v if isinstance(v, str) else f"{name}={v}" for name, v in named)
-            readings[key] = reading(predictor, metric, estimate, place)
+        readings = defaultdict(lambda: NO_SUCH_CELL)
+        for key, estimate in self.view.results.of(predictor, metric).items():
+            words = words_for(predictor, metric, estimate)
+            cell = frozenset([(key, predictor, metric)])
+            readings[key] = Reading(estimate, words, self.view.place_of(key), cell)
         return readings
 
     def small_large_bayes(self, metric: str = "accuracy") -> list[dict[Key, Reading]]:
         return [self.of(predictor, metric) for predictor in ("small", "large", "bayes")]
 
 
-def reading(predictor: str, metric: str, estimate: Estimate, place: str) -> Reading:
+def summary(of: Iterable[Reading], whose: str, what: str, estimate: Estimate) -> Reading:
+    """One number that was computed from several readings."""
+    cells = frozenset(address for each in of for address in each.cells)
+    return Reading(estimate, words_for(whose, what, estimate), "all rows", cells)
+
+
+def words_for(predictor: str, metric: str, estimate: Estimate) -> str:
     whose = proper_name(predictor) + ("" if metric in ("accuracy", "rate") else f"'s {metric}")
-    return Reading(estimate, f"{whose} {shown(estimate)}", place, predictor == "bayes")
+    return f"{whose} {shown(estimate)}"

@@ -3,7 +3,7 @@
 from itertools import pairwise, product
 
 from icl_lab.claims.checks import Claim, Claims, Conclusion, Lesson, Sheet, span
-from icl_lab.display.sentences import say
+from icl_world import say
 
 TRAINED_SHOTS = (1, 2, 4, 8, 16)
 
@@ -37,12 +37,16 @@ def about_shots(sheet: Sheet) -> Claims:
     checks.append((bayes[both, 8] - bayes[both, 1]).above(0))
     checks += [(large[both, k] - bayes[both, k]).about(0, within=0.05) for k in (4, 8, 16)]
     checks.append((bayes[both, 8] - small[both, 8]).at_least(0.1))
-    text = "on {}, Bayes goes from {} at k=1 to {} at k=8, where large has {} and small {}"
+    numbers = bayes[both, 1], bayes[both, 8], large[both, 8], small[both, 8]
     yield Lesson(
         2,
         "tasks that share their labels need more demonstrations, and small does not use them",
         checks,
-        say(text, both, bayes[both, 1], bayes[both, 8], large[both, 8], small[both, 8]),
+        say(
+            "on {}, Bayes goes from {} at k=1 to {} at k=8, where large has {} and small {}",
+            both,
+            *numbers,
+        ),
     )
 
     cell = "symbol", 16
@@ -87,12 +91,10 @@ def about_formats(sheet: Sheet) -> Claims:
     checks.append((accuracy[pairing] - accuracy[usual]).about(0, within=0.05))
     checks.append((perplexity[marks] / perplexity[usual]).at_least(10))
     checks.append(accuracy[marks].at_most(0.5))
-    evidence = say(
-        "large's perplexity is {} in the three usual formats, {} with a new pair of marks "
-        "(accuracy {}), and {} with new marks (accuracy {})",
-        span(perplexity[each] for each in seen),
-        *(table[format] for format in (pairing, marks) for table in (perplexity, accuracy)),
-    )
+    cases = []
+    for format in usual, pairing, marks:
+        cases.append(say("{} and {} in '{}'", perplexity[format], accuracy[format], format))
+    evidence = say("large's perplexity and accuracy are {}; {}; {}", *cases)
     yield Lesson(5, "perplexity rises long before accuracy falls", checks, evidence)
 
     checks = [(accuracy[format] - accuracy[usual]).about(0, within=0.05) for format in rarer]
@@ -106,22 +108,23 @@ def about_formats(sheet: Sheet) -> Claims:
 
 
 def about_training_length(sheet: Sheet) -> Claims:
-    _, small_long, large = models = [sheet.of(m) for m in ("small", "small_long", "large")]
-    symbol = [model["symbol", 16] for model in models]
+    from_bayes = {name: sheet.of(name, "kl")[()] for name in ("small", "large")}
+    from_labels = {name: sheet.of(name, "kl_labels_only")[()] for name in ("small", "large")}
+    small_gap, large_gap = (from_bayes[name] - from_labels[name] for name in ("small", "large"))
     yield Conclusion(
-        "size does not explain why large reads symbol and small does not",
+        "small uses only the most obvious cue, and large is nearly Bayes",
+        [small_gap.above(0), large_gap.at_most(0), from_bayes["large"].at_most(0.06)],
+        say(
+            "small's distance is {} from labels_only and {} from Bayes; large's is {} and {}",
+            from_labels["small"],
+            from_bayes["small"],
+            from_labels["large"],
+            from_bayes["large"],
+        ),
+    )
+    symbol = [sheet.of(name)["symbol", 16] for name in ("small", "small_long", "large")]
+    yield Conclusion(
+        "with large's recipe, small's size is enough for symbol",
         [symbol[0].at_most(0.45), symbol[1].at_least(0.9), symbol[2].at_least(0.9)],
         say("at k=16, small scores {}, small_long {} and large {}", *symbol),
-    )
-    flip = small_long["size_flip", 8], large["size_flip", 8]
-    yield Conclusion(
-        "the small size alone makes a model miss the rare size_flip",
-        [(flip[1] - flip[0]).at_least(0.3), flip[1].at_least(0.9)],
-        say("at k=8, small_long scores {} and large {}", *flip),
-    )
-    kl = [sheet.of(name, "kl")[()] for name in ("small", "small_long", "large")]
-    yield Conclusion(
-        "size is the smaller part of the gap between small and large",
-        [((kl[0] - kl[1]) - (kl[1] - kl[2])).above(0)],
-        say("the distance from Bayes is {} for small, {} for small_long and {} for large", *kl),
     )

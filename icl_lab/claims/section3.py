@@ -3,7 +3,8 @@
 from itertools import product
 
 from icl_lab.claims.checks import Claim, Claims, Lesson, Sheet, span
-from icl_lab.display.sentences import say
+from icl_lab.display.sentences import called
+from icl_world import say
 
 TASKS = ("cat", "color", "size", "animal", "symbol")
 
@@ -11,6 +12,7 @@ TASKS = ("cat", "color", "size", "animal", "symbol")
 def about_demonstrations(sheet: Sheet) -> Claims:
     small, large, bayes = everyone = sheet.small_large_bayes()
     models = small, large
+    tasks = [task for task, condition in bayes if condition == "correct"] or TASKS
 
     cells = list(product(everyone, ("cat", "color")))
     checks = [(p[task, "correct"] - p[task, "random_labels"]).at_most(0.05) for p, task in cells]
@@ -44,7 +46,7 @@ def about_demonstrations(sheet: Sheet) -> Claims:
         ),
     )
 
-    wrong_space = [p[task, "wrong_space"] for p in everyone for task in TASKS]
+    wrong_space = [p[task, "wrong_space"] for p in everyone for task in tasks]
     yield Lesson(
         9,
         "the label space is the strongest cue",
@@ -52,15 +54,21 @@ def about_demonstrations(sheet: Sheet) -> Claims:
         say("with the wrong one, all three score {}", span(wrong_space)),
     )
 
-    other_inputs = [model["cat", "other_inputs"] for model in models]
-    on_size = large["size", "other_inputs"], large[size]
-    text = "On size, large scores {} with other inputs and {} with random labels."
+    any_inputs = [model["cat", "any_inputs"] for model in models]
+    verbs = [model["cat", "other_inputs"] for model in models]
+    checks = [(p["cat", "correct"] - p["cat", "any_inputs"]).at_least(0.3) for p in models]
+    held = [check.as_measured for check in checks]
+    who = called("small" if held[0] else "large")
     yield Lesson(
         10,
         "the inputs matter too",
-        [(p["cat", "correct"] - p["cat", "other_inputs"]).at_least(0.3) for p in models],
-        say("the models score {} on cat with other inputs", span(other_inputs)),
-        say(text, *on_size) if large[size].estimate.defined else "",
+        checks,
+        say(
+            "on cat, small scores {} and large {} with any other words, and {} and {} with verbs",
+            *any_inputs,
+            *verbs,
+        ),
+        say("It holds for {} alone.", who) if sum(held) == 1 else "",
     )
 
     inputs_only = [p[task, "inputs_only"] for p in models for task in ("cat", "size")]
@@ -82,7 +90,7 @@ def about_demonstrations(sheet: Sheet) -> Claims:
     yield Claim("they cost large a little on size", large[size].about(0.89), "89%")
     checks = [(model[size] - bayes[size]).above(0) for model in models]
     yield Claim("both models are more stubborn than Bayes about size", checks)
-    checks = [reading.between(0.16, 0.53) for reading in other_inputs]
+    checks = [reading.between(0.16, 0.53) for reading in any_inputs]
     yield Claim("with other inputs, both models fall on cat", checks, "to 26-43%")
     checks = [model[task, "inputs_only"].at_most(0.1) for model in models for task in TASKS]
     yield Claim("inputs without labels leave both models lost", checks, "near 0%")

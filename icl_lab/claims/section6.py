@@ -1,7 +1,7 @@
 """Notes 6: chains of thought."""
 
-from icl_lab.claims.checks import Claim, Claims, Lesson, Sheet, span
-from icl_lab.display.sentences import say
+from icl_lab.claims.checks import Claim, Claims, Conclusion, Lesson, Sheet, span
+from icl_world import say
 
 HALVES = ("seen", "unseen")
 
@@ -32,3 +32,13 @@ def about_chain_of_thought(sheet: Sheet) -> Claims:
     yield Claim("direct examples make the chain needless", checks, "100%")
     chain = right["cot", "local_direct", "unseen"].about(0.535)
     yield Claim("with direct examples the chain often fails on unseen nouns", chain, "53.5%")
+
+
+def about_zero_shot(sheet: Sheet) -> Claims:
+    right = sheet.of("small")
+    no_cue, cue = right["no_cue", "unseen"], right["cue", "unseen"]
+    yield Conclusion(
+        "a cue starts a chain with no example",
+        [no_cue.at_most(0.5), cue.at_least(0.9)],
+        say("on unseen nouns, the model scores {} without it and {} with it", no_cue, cue),
+    )

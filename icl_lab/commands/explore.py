@@ -8,7 +8,7 @@ from contextlib import suppress
 from threading import Thread
 
 from icl_lab import flags
-from icl_world import InputError, notice, require
+from icl_world import InputError, require, say
 
 USUAL_PORT = 11667  # the same for everyone, so that a teacher's link opens on a student's laptop
 
@@ -16,7 +16,7 @@ USUAL_PORT = 11667  # the same for everyone, so that a teacher's link opens on a
 def add_flags(parser: flags.Parser) -> None:
     parser.add_argument("--port", type=flags.whole_number(0, 65535), help=f"({USUAL_PORT})")
     parser.add_argument("--headless", action="store_true", help="do not open a browser")
-    flags.add(parser, "--shipped")
+    flags.add(parser, "--lang", "--shipped")
 
 
 def listen(port: int | None) -> socket.socket:
@@ -31,14 +31,20 @@ def main(chosen: Namespace) -> None:
     flags.require_extra("explore", "jinja2", "matplotlib", "starlette", "uvicorn")
     import uvicorn
 
-    from icl_lab.page.learners import load_models
+    from icl_lab.page.learners import load_models, original_lab
     from icl_lab.page.server import app
 
     with listen(chosen.port) as listener, suppress(KeyboardInterrupt):
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or a reply waits 40 ms
+        app.state.lang = original_lab().lang = chosen.lang
         load_models(chosen.shipped)  # a mistake in the settings is named here
-        address = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        notice(f"The page is at {address} (Ctrl-C stops it).")
+        port = listener.getsockname()[1]
+        if chosen.port is None and port != USUAL_PORT:
+            original_lab().tell(
+                say("Port {} is taken, so a link to it reaches another server.", USUAL_PORT)
+            )
+        address = f"http://127.0.0.1:{port}"
+        original_lab().tell(say("The page is at {} (Ctrl-C stops it).", address))
         if not chosen.headless:
             # In a thread, because with some browsers `open` returns only when they close.
             Thread(target=webbrowser.open, args=[address], daemon=True).start()

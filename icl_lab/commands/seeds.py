@@ -24,7 +24,7 @@ MOSTLY = 0.8  # of the seeds
 def add_flags(parser: flags.Parser) -> None:
     seeds = [1, 2, 3, 4, 5]
     parser.add_argument("--seeds", type=flags.seed, nargs="+", default=seeds, help="(1 2 3 4 5)")
-    flags.add(parser, "--only", "--format", "--trials", "--seed", *flags.WORLD, "--device")
+    flags.add(parser, "--only", *flags.OUTPUT, "--trials", "--seed", *flags.WORLD, "--device")
 
 
 def main(chosen: Namespace) -> None:
@@ -60,6 +60,7 @@ def tally(table: Table, shipped: Claim, retrained: Mapping[int, Claim]) -> Recor
         "lesson_number": shipped.number if isinstance(shipped, Lesson) else None,
         "lecture": shipped.notes or None,
         "ours": f"{shipped.outcome}: {shipped.figures}",
+        "shipped": shipped.verdict,
         "holds": verdicts.count(True),
         "too_close": verdicts.count(None),
         "as_measured": sum(claim.as_measured for claim in retrained.values()),
@@ -77,11 +78,12 @@ def count(record: Record) -> str:
 def print_lessons(records: Sequence[Record], format: str) -> None:
     if not records:
         return
+    records = sorted(records, key=lambda record: record["lesson_number"])
     seeds = records[0]["seeds"]
     most = math.ceil(MOSTLY * seeds)
     holding = sum(record["holds"] >= most for record in records)
     print(f"{holding} of {len(records)} lessons hold under at least {most} of {seeds} seeds.")
-    shipped = [record for record in records if record["ours"].startswith("holds")]
+    shipped = [record for record in records if record["shipped"]]
     missing = {seed for record in shipped for seed in record["not_under"].split()}
     together = f"hold together under {seeds - len(missing)} of {seeds}"
     print(f"The {len(shipped)} that hold on the shipped weights {together}.\n")

@@ -6,15 +6,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from icl_lab import flags
-from icl_lab.display.remarks import about_model
+from icl_lab.display.sentences import translated
+from icl_lab.remarks import about_model
 from icl_lab.scripts import all_recipes
-from icl_world import Recipe, Transformer, require_writable, save
+from icl_world import Recipe, Transformer, require_writable, save, say
 
 
 def add_flags(parser: flags.Parser) -> None:
     also = "also save them here; `--out checkpoints` in a clone replaces the shipped weights"
     parser.add_argument("--out", type=Path, metavar="DIR", help=also)
-    flags.add(parser, *flags.WORLD, "--train-seed", "--device")
+    flags.add(parser, *flags.WORLD, "--train-seed", "--device", "--lang", "--output")
 
 
 def main(chosen: Namespace) -> None:
@@ -29,7 +30,8 @@ def main(chosen: Namespace) -> None:
             start = models.get(recipe.start) or lab.model(recipe.start)
         models[recipe] = lab.load(recipe, start, use_cache=False)
     for recipe, model in models.items():
-        print(about_model(model))
+        print(translated(about_model(model), lab.lang))
         if chosen.out:  # only now, so that an interrupted training leaves the old set whole
             save(model, chosen.out / f"{recipe.name}.npz")
-    print(f"Trained {len(models)} models in {time.perf_counter() - began:.0f} s.")
+    seconds = time.perf_counter() - began
+    print(translated(say("Trained {} models in {:.0f} s.", len(models), seconds), lab.lang))

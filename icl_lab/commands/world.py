@@ -5,14 +5,16 @@ import textwrap
 from argparse import Namespace
 
 from icl_lab import flags
-from icl_lab.display.layout import Record, bullets, heading, layout, paragraph, print_records
-from icl_lab.display.remarks import about_model, about_training
+from icl_lab.display.layout import Grid, Record, bullets, heading, layout, paragraph, print_records
+from icl_lab.display.sentences import gloss, joined, translated
 from icl_lab.lab import Lab
-from icl_world import COLUMNS, LARGE, SMALL, SYMBOLS, World, normalised
+from icl_lab.remarks import about_model, about_training
+from icl_lab.world_words import glossed, labels_of, phrase_for
+from icl_world import COLUMNS, LARGE, NULL, SMALL, SYMBOLS, VERBS, World, normalised, say
 
 
 def add_flags(parser: flags.Parser) -> None:
-    flags.add(parser, "--format", *flags.WORLD, "--shipped")
+    flags.add(parser, "--lang", *flags.OUTPUT, *flags.WORLD, "--shipped")
 
 
 def main(chosen: Namespace) -> None:
@@ -36,37 +38,43 @@ def labelled_nouns(world: World) -> dict[str, Record]:
     }
 
 
-def labels_of(task: str, world: World) -> list[str]:
-    concepts = world.concepts_of(task)
-    return list(dict.fromkeys(label for theta in concepts for label in theta.label_space))
-
-
 def print_pages(lab: Lab, format: str) -> None:
     world = lab.world
+    lang = lab.lang
 
     def section(title: str, *parts: str) -> None:
-        print(heading(title, format), *parts, sep="\n\n", end="\n\n", flush=True)
+        print(heading(translated(title, lang), format), *parts, sep="\n\n", end="\n\n", flush=True)
 
-    tasks = [["task", "labels", "concepts", "prior"]]
+    def text(sentence: str) -> str:
+        return paragraph(translated(sentence, lang), format)
+
+    tasks: Grid = [[say("task"), say("asks"), say("labels"), say("concepts"), say("prior")]]
+    labels: dict[str, None] = {}
     for task, share in normalised(world.priors).items():
-        concepts = world.concepts_of(task)
-        labels = labels_of(task, world)
-        tasks.append([task, " ".join(labels), str(len(concepts)), f"{share:.3f}"])
-    summary = f"{len(world.concept_priors)} concepts. A label is noise with chance {world.noise}."
-    section("Tasks (notes 0.3)", layout(tasks, format, 2), paragraph(summary, format))
+        own = labels_of(task, world)
+        count = len(world.concepts_of(task))
+        tasks.append([task, phrase_for(task, world), " ".join(own), str(count), f"{share:.3f}"])
+        labels |= dict.fromkeys(own)
+    facts = len(world.concept_priors), world.noise
+    parts = [layout(tasks, format, 3, lang), text(say("{} concepts. The noise is {}.", *facts))]
+    words = [*labels, *VERBS.values(), NULL]
+    if meanings := [glossed(word, lang) for word in words if gloss(word, lang)]:
+        parts.append(text(say("The labels mean: {}.", joined(meanings, ", "))))
+    section(say("Tasks (notes 0.3)"), *parts)
 
-    catalogue = [
-        ["noun", *COLUMNS],
-        *([noun, *facts.values()] for noun, facts in world.nouns.items()),
-    ]
-    section(f"Catalogue: {len(world.nouns)} nouns", layout(catalogue, format, len(catalogue[0])))
+    catalogue: Grid = [[say("noun"), *(glossed(column, lang) for column in COLUMNS)]]
+    for noun, values in world.nouns.items():
+        catalogue.append([glossed(word, lang) for word in (noun, *values.values())])
+    title = say("Catalogue: {} nouns", len(world.nouns))
+    section(title, layout(catalogue, format, len(catalogue[0]), lang))
 
     shares = ", ".join(f"'{name}' {share:.0%}" for name, share in normalised(world.formats).items())
-    samples = [
-        textwrap.shorten(" ".join(world.sample_document(lab.rng)), 96, placeholder=" ...")
-        for _ in range(6)
-    ]
-    section("Documents", paragraph(f"Formats: {shares}.", format), bullets(samples, format))
+    documents = [" ".join(world.sample_document(lab.rng)) for _ in range(6)]
+    samples = [textwrap.shorten(document, 96, placeholder=" ...") for document in documents]
+    section(
+        say("Documents"), text(say("Shares of the corpus: {}.", shares)), bullets(samples, format)
+    )
 
     models = [about_model(lab.model(recipe)) for recipe in (SMALL, LARGE)]
-    section("Models", bullets([*models, *about_training(lab)], format))
+    lines = [translated(line, lang) for line in (*models, *about_training(lab))]
+    section(say("Models"), bullets(lines, format))

@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from icl_lab.display.sentences import translated
 from icl_lab.estimates import Estimate
 
 PAGE_WIDTH = 100
@@ -32,6 +33,10 @@ def shown(estimate: Estimate) -> str:
     return format(estimate.value, "#.3g" if size > 1.001 else ".0e" if 0 < size < 5e-4 else ".3f")
 
 
+def in_cell(estimate: Estimate) -> str:
+    return shown(estimate).removesuffix("%") if estimate.defined else "-"
+
+
 def proper_name(predictor: object) -> str:
     return "Bayes" if predictor == "bayes" else str(predictor)
 
@@ -47,8 +52,9 @@ def print_records(records: Sequence[Record], format: str) -> None:
         writer.writerow({k: json.dumps(v) if isinstance(v, bool) else v for k, v in record.items()})
 
 
-def layout(grid: Grid, format: str, label_columns: int = 1) -> str:
+def layout(grid: Grid, format: str, label_columns: int = 1, lang: str = "en") -> str:
     """The first `label_columns` columns name the row; the others hold numbers."""
+    grid = [[translated(cell, lang) for cell in row] for row in grid]
     if format == "markdown":
         rule = ["---" if index < label_columns else "--:" for index in range(len(grid[0]))]
         cells = [
@@ -56,7 +62,7 @@ def layout(grid: Grid, format: str, label_columns: int = 1) -> str:
             for row in grid
         ]
         return "\n".join(f"| {' | '.join(row)} |" for row in [cells[0], rule, *cells[1:]])
-    widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
+    widths = [max(map(width_of, column)) for column in zip(*grid, strict=True)]
     if sum(widths) + 2 * (len(widths) - 1) > PAGE_WIDTH and len(widths) > label_columns + 1:
         middle = (label_columns + len(widths)) // 2  # too wide: continue below
         left = [row[:middle] for row in grid if any(row[label_columns:middle])]
@@ -64,16 +70,19 @@ def layout(grid: Grid, format: str, label_columns: int = 1) -> str:
         return "\n\n".join(layout(half, format, label_columns) for half in (left, right))
     return "\n".join(
         "  ".join(
-            cell.ljust(width) if index < label_columns else cell.rjust(width)
+            padded(cell, width, is_label=index < label_columns)
             for index, (cell, width) in enumerate(zip(row, widths, strict=True))
         ).rstrip()
         for row in [grid[0], ["-" * width for width in widths], *grid[1:]]
     )
 
 
+def padded(cell: str, width: int, is_label: bool) -> str:
+    spaces = " " * (width - width_of(cell))
+    return cell + spaces if is_label else spaces + cell
+
+
 def heading(title: str, format: str) -> str:
-    if not "代码".encode(getattr(sys.stdout, "encoding", None) or "utf-8", "ignore"):
-        title = title.replace("代码", "code")  # as in a pipe on English Windows
     if format == "markdown":
         return f"### {title}"
     return f"{paragraph(title, format)}\n{'=' * min(width_of(title), PAGE_WIDTH)}"

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-from icl_lab.display.layout import Grid, Record, proper_name, shown
-from icl_lab.display.sentences import say
+from icl_lab.display.layout import Grid, Record, in_cell
+from icl_lab.display.sentences import called, joined
 from icl_lab.estimates import Estimate
 from icl_lab.results import Baseline, Key, Results, as_tuple
 
@@ -31,23 +31,12 @@ class Figure:
 
 
 @dataclass(frozen=True)
-class Part:
-    """Some of a table's numbers, for a table that is too large to print whole."""
-
-    rows: tuple[str, ...]
-    columns: str
-    where: Where
-
-
-@dataclass(frozen=True)
 class View:
     """The results have the keys (column, *rows)."""
 
     results: Results
     rows: tuple[str, ...]
     columns: str = "metric"  # the key, or "metric", that runs across the page
-    parts: Sequence[Part] = ()
-    names: Mapping[Any, str] = field(default_factory=dict)  # what to show for a key's value
 
     @property
     def keys(self) -> tuple[str, ...]:
@@ -69,7 +58,13 @@ class View:
 
     def name_of(self, key: str, value: Any) -> str:
         """In a heading, a number needs its key: k=4."""
-        return self.names.get(value, value) if isinstance(value, str) else f"{key}={value:g}"
+        if isinstance(value, str):
+            return value
+        return f"{key}={value:g}" if isinstance(value, float) else f"{key}={value}"
+
+    def place_of(self, key: Key) -> str:
+        """animal, k=4"""
+        return joined((self.name_of(*each) for each in self.address(key).items()), ", ")
 
     @cached_property
     def apart(self) -> bool:
@@ -81,27 +76,29 @@ class View:
     def legend(self) -> str:
         """What the numbers in one cell are: small / large / Bayes."""
         predictors = dict.fromkeys(predictor for _, predictor, _ in self.results.cells)
-        if list(predictors) == ["small", "large", "bayes"] and not self.apart:
-            return say("small / large / Bayes")
-        return (" or " if self.apart else " / ").join(map(proper_name, predictors))
+        return joined([called(name) for name in predictors], ", " if self.apart else " / ")
 
     def blocks(self) -> list["Block"]:
         """A block for each set of keys in use, and for each metric that needs its own."""
         blocks: dict[tuple[tuple[str, ...], str], Block] = {}
         metrics = {at["metric"] for at, _, _ in self.cells() if self.columns in at}
-        for part in self.parts or [Part(self.rows, self.columns, {})]:
-            for address, estimate, baseline in self.cells(part.where):
-                across = part.columns if part.columns in address else "metric"
-                down = tuple(key for key in part.rows if key in address)
-                metric = address["metric"] if across != "metric" else ""
-                if self.apart and not self.parts:
-                    down = ("predictor", *down)
-                if metric and len(metrics) > 1 and not self.parts:
-                    down = ("metric", *down)
-                row = tuple(self.names.get(address[key], str(address[key])) for key in down)
-                block = blocks.setdefault((down, metric), Block(down))
-                block.add(row, self.name_of(across, address[across]), estimate, baseline)
+        for address, estimate, baseline in self.cells():
+            across = self.columns if self.columns in address else "metric"
+            down = tuple(key for key in self.rows if key in address)
+            metric = address["metric"] if across != "metric" else ""
+            if self.apart or not down:
+                down = ("predictor", *down)
+            if metric and len(metrics) > 1:
+                down = ("metric", *down)
+            row = tuple(as_text(address[key]) for key in down)
+            block = blocks.setdefault((down, metric), Block(down))
+            block.add(row, self.name_of(across, address[across]), estimate, baseline)
         return list(blocks.values())
+
+
+def as_text(value: object) -> str:
+    """A phrase that can be translated stays one."""
+    return value if isinstance(value, str) else str(value)
 
 
 @dataclass
@@ -113,8 +110,7 @@ class Block:
     def add(
         self, row: tuple[str, ...], column: str, estimate: Estimate, baseline: Baseline | None
     ) -> None:
-        number = shown(estimate).removesuffix("%") if estimate.defined else "-"
-        self.numbers.setdefault((row, column), []).append(number.rjust(3))
+        self.numbers.setdefault((row, column), []).append(in_cell(estimate).rjust(3))
         self.baselines[row, column] = ""
         if baseline:
             self.baselines[row, column] = f"{baseline.accuracy.value * 100:.0f} ({baseline.answer})"

@@ -48,7 +48,7 @@ def add_flags(parser: flags.Parser) -> None:
     add("--encoding", help="the files' encoding, such as gbk (guessed)")
     add("--label-words", type=label_words, nargs="+", action="extend", metavar="LABEL=WORD,WORD")
     add("--device", type=flags.device, default="cpu", help="where a local model runs (cpu)")
-    flags.add(parser, "--only", "--format", *flags.PLOT)
+    flags.add(parser, "--only", *flags.OUTPUT, *flags.PLOT)
 
 
 def main(chosen: argparse.Namespace) -> None:

@@ -97,6 +97,8 @@ class LocalModel:
 def load(name: str) -> tuple[Any, Any]:
     """The tokenizer and the model. Refuses a checkpoint whose scores would mean nothing."""
     transformers.logging.set_verbosity_error()
+    if hub.constants.ENDPOINT != "https://huggingface.co":
+        hub.constants.HF_HUB_DISABLE_XET = True  # a mirror has the files, but not this transport
     offline = "" if Path(name).is_dir() else why_hub_is_silent(name)
 
     def load_part(loader: Any, part: str, **more: Any) -> Any:
@@ -137,6 +139,13 @@ def why_hub_is_silent(name: str) -> str:
     try:
         hub.file_exists(name, "config.json")
     except Exception as error:  # the network's errors differ with the version of huggingface_hub
-        if not isinstance(error, hub.errors.HfHubHTTPError | hub.errors.HFValidationError):
+        if not is_about_the_name(error):
             return f"({error})" if isinstance(error, ImportError) else f"({error}); {MIRROR}"
     return ""
+
+
+def is_about_the_name(error: Exception) -> bool:
+    """Then the hub works, and loading will say what is wrong. A server's own failure is not."""
+    if isinstance(error, hub.errors.HfHubHTTPError):
+        return error.response.status_code < 500
+    return isinstance(error, hub.errors.HFValidationError)

@@ -10,15 +10,18 @@ from typing import TYPE_CHECKING
 
 from icl_lab.claims.checks import Claim, Conclusion
 from icl_lab.display.layout import Record, bullets, heading, layout, paragraph
-from icl_lab.display.sentences import joined, say, translated
+from icl_lab.display.sentences import as_sentence, joined, say, translated
 from icl_lab.display.views import Figure, View
 from icl_lab.estimates import Estimate
+from icl_lab.moves import Move, listed
 from icl_world import InputError
 
 if TYPE_CHECKING:
     from icl_lab.display.figures import Canvas
 
 RECORD_FIELDS = ("table", "value", "n", "low", "high", "sweep", "at")
+MOST_MOVES = 6  # below a table
+MOST_MOVES_A_LESSON = 2
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,20 +33,15 @@ class Report:
     counts: str  # what a cell's n counts
     data: View
     drawings: Sequence[Figure]
-    joined_keys: tuple[str, ...] = ()  # records write these as one: shots and 8 as shots_8
     claims: list[Claim] = field(default_factory=list)
+    moves: list[Move] = field(default_factory=list)
     models: list[str] = field(default_factory=list)  # a phrase for each that was used
     notices: list[str] = field(default_factory=list)
     trained_k: int | None = None  # if some prompts are past the training length
     lang: str = "en"
 
     def records(self) -> list[Record]:
-        records = []
-        for address, estimate, _ in self.data.cells():
-            if self.joined_keys:
-                words = [str(address.pop(key)) for key in self.joined_keys[1:] if key in address]
-                address[self.joined_keys[0]] = "_".join([address[self.joined_keys[0]], *words])
-            records.append(record(address, estimate))
+        records = [record(address, estimate) for address, estimate, _ in self.data.cells()]
         for key, baseline in self.data.results.baselines.items():
             address = self.data.address(key) | {"predictor": "constant", "metric": "baseline"}
             records.append(record(address, baseline.accuracy))
@@ -55,23 +53,30 @@ class Report:
         return bool(self.drawings and self.data.results.cells)
 
     def figure(self) -> Canvas:
-        from icl_lab.display.figures import draw, panels_of  # matplotlib is optional
+        from icl_lab.display import figures, fonts  # matplotlib is optional
 
         if not self.drawings:
             raise InputError(f"{self.name} has no figure; give its @table one")
-        panels = [p for each in self.drawings for p in panels_of(self.data, each, self.trained_k)]
-        return draw(panels, self.figure_title)
+        lang = fonts.drawable(self.lang)
+        panels = []
+        for drawing in self.drawings:
+            panels += figures.panels_of(self.data, drawing, self.trained_k, lang)
+        return figures.draw(panels, self.figure_title, lang)
 
     def page(self, format: str, all_claims: bool = False, known: Collection[str] = ()) -> str:
         """`known` holds the models that the reader has been told of already."""
-        notes = list(self.data.results.notes)
+        notes = [*filter(None, [self.footnote()]), *self.data.results.notes]
         if new_models := [model for model in self.models if model not in known]:
             notes.append(say("Models: {}.", joined(new_models, "; ")))
-        lessons = [claim.sentence() for claim in self.claims if isinstance(claim, Conclusion)]
+        lessons = [self.sentence(claim) for claim in self.claims if isinstance(claim, Conclusion)]
         title, caption = self.in_language([self.title, self.full_caption()])
         parts = [heading(title, format), paragraph(caption, format)]
-        parts += [layout(block.grid(), format, len(block.down)) for block in self.data.blocks()]
+        for block in self.data.blocks():
+            parts.append(layout(block.grid(), format, len(block.down), self.lang))
         parts.append(bullets(self.in_language(notes), format))
+        if self.moves:
+            lead, *moves = self.in_language(self.what_moved())
+            parts += [paragraph(lead, format), bullets(moves, format, marker="  ")]
         parts.append(bullets(self.in_language(lessons), format, marker="* "))
         if all_claims:
             others = [claim for claim in self.claims if not isinstance(claim, Conclusion)]
@@ -79,19 +84,33 @@ class Report:
             parts.append(bullets([claim.sentence() for claim in others], format, marker="- "))
         return "\n\n".join(filter(None, parts))
 
+    def what_moved(self) -> list[str]:
+        lead = say("What moved, from the shipped table to this one:")
+        return [lead, *listed(self.moves, self.data, MOST_MOVES)]
+
+    def sentence(self, conclusion: Conclusion) -> str:
+        """Its words were written for the shipped numbers, so once those move it only lists them."""
+        moves = [move for move in self.moves if move.address in conclusion.cells]
+        if not moves:
+            return conclusion.sentence()
+        numbers = joined(listed(moves, self.data, MOST_MOVES_A_LESSON), "; ")
+        return say("{} gets no verdict, because its numbers moved: {}.", conclusion.name, numbers)
+
     def in_language(self, sentences: Sequence[str]) -> list[str]:
         return [translated(sentence, self.lang) for sentence in sentences]
 
     def full_caption(self) -> str:
+        legend = say("Cells: {}.", self.data.legend()) if self.data.results.cells else ""
+        return joined([self.caption, legend])
+
+    def footnote(self) -> str:
         estimates = self.data.results.cells.values()
-        sentences = [self.caption]
-        if estimates and not self.data.parts:
-            sentences.append(say("Cells: {}.", self.data.legend()))
+        sentences: list[str] = []
         if counts := sorted({estimate.n for estimate in estimates if estimate.n}):
             span = say("{} to {}", counts[0], counts[-1]) if len(counts) > 1 else counts[0]
-            sentences.append(say("Each has {} {}.", span, say(self.counts)))
+            sentences.append(say("A number is from {} {}.", span, as_sentence(self.counts)))
         if not all(estimate.defined for estimate in estimates):
-            sentences.append(say("A dash means undefined: no concept can write that prompt."))
+            sentences.append(say("A dash: every concept gives that prompt a likelihood of 0."))
         if self.data.results.baselines:
             sentences.append(say("The baseline always gives the answer in brackets."))
         return joined(sentences)

@@ -5,10 +5,22 @@ import re
 import unicodedata
 from collections.abc import Collection, Sequence
 
-from icl_world import BOS, MARKS, NULL, USUAL_FORMAT, InputError, Tokens, World, require
+from icl_lab.display.sentences import joined
+from icl_world import (
+    BOS,
+    MARKS,
+    NULL,
+    USUAL_FORMAT,
+    InputError,
+    Tokens,
+    World,
+    marks_of,
+    require,
+    say,
+)
 
 MAX_DEMONSTRATIONS = 200
-WHERE_WORDS_ARE = "`icl-world world` lists the nouns and the labels"
+WHERE_WORDS_ARE = say("`{}` lists the nouns and the labels", "icl-world world")
 # What a Chinese keyboard or an editor makes of the marks, beyond the full-width forms.
 LOOKALIKES = str.maketrans(
     {"\u300b": ">", "\u3001": ",", "\u2014": "-", "\u2013": "-", "\u2192": "->", "\u4e28": "|"}
@@ -22,19 +34,19 @@ def parse_prompt(text: str, world: World, where_words_are: str = WHERE_WORDS_ARE
     text = re.sub(r"-+ *>", "->", text.replace("\\n", "\n")).replace(BOS, "").replace("<eos>", "")
     text = re.sub(r"[.\u3002]", "\n", text)  # a full stop ends a demonstration, as a new line does
     text = text.replace("n/a", NULL)  # the notes' content-free input
-    formats = [format.split()[1::2] for format in (USUAL_FORMAT, *world.formats)]
+    formats = [marks_of(format) for format in (USUAL_FORMAT, *world.formats)]
     marks = sorted({*MARKS, *(mark for pair in formats for mark in pair)}, key=len, reverse=True)
     pieces = re.findall(
         "|".join([r"\w+|<\w+>", *map(re.escape, marks), r"\S|\n"]), text.strip(QUOTES_AND_STOPS)
     )
     if not pieces:
-        raise InputError('the prompt is empty; try "carrot : no ; hen : yes ; dog :"')
+        raise InputError(say("the prompt is empty; try '{}'", "carrot : no ; hen : yes ; dog :"))
 
     spelling = {word.lower(): word for word in world.vocabulary}
     for piece in pieces:
         if piece not in spelling and piece != "\n":
             raise unknown_word(piece, spelling, where_words_are)
-    if is_chain(pieces):  # its words stand at no fixed places, so it is taken as it is
+    if is_free_form(pieces, world):  # its words stand at no fixed places, so it is taken as it is
         words = [spelling[piece] for piece in pieces if piece != "\n"]
         return (BOS, *within_limit(words), *([":"] if words[-1] in world.nouns else []))
     separator, end = next((pair for pair in formats if pair[0] in pieces), formats[0])
@@ -46,11 +58,12 @@ def parse_prompt(text: str, world: World, where_words_are: str = WHERE_WORDS_ARE
         if place == 3 and piece not in marks and piece in world.nouns:
             tokens.append(end)
         elif (piece in marks) != (place % 2 == 1) and place != 3:
-            expected = f"a mark such as '{separator}'" if place == 1 else "a word"
-            raise InputError(
-                f"expected {expected} after '{' '.join(tokens[-3:])}' but found '{piece}'; "
-                f"write each demonstration like 'hen {separator} yes {end}'"
+            expected = say("a mark such as '{}'", separator) if place == 1 else say("a word")
+            problem = say(
+                "expected {} after '{}' but found '{}'", expected, " ".join(tokens[-3:]), piece
             )
+            example = f"hen {separator} yes {end}"
+            raise InputError(say("{}; write each demonstration like '{}'", problem, example))
         tokens.append(spelling[piece])
     if len(tokens) % 2:  # the last mark is left out: repeat the first demonstration's
         place = len(tokens) % 4
@@ -61,14 +74,27 @@ def parse_prompt(text: str, world: World, where_words_are: str = WHERE_WORDS_ARE
 def unknown_word(word: str, known: Collection[str], where_words_are: str) -> InputError:
     """Only a word that is very like it is offered: tiger is no misspelling of water."""
     nearest = difflib.get_close_matches(word, known, n=1, cutoff=0.75)
-    hint = f"did you mean {nearest[0]!r}? " if nearest else ""
-    return InputError(f"unknown word {word!r}; {hint}{where_words_are}")
+    hint = say("did you mean '{}'?", nearest[0]) if nearest else ""
+    return InputError(say("unknown word '{}'; {}", word, joined([hint, where_words_are])))
 
 
 def within_limit(tokens: list[str]) -> list[str]:
-    problem = f"{len(tokens) // 4} demonstrations are too many; use at most {MAX_DEMONSTRATIONS}"
-    require(len(tokens) // 4 <= MAX_DEMONSTRATIONS, problem)
+    count = len(tokens) // 4
+    problem = say("{} demonstrations are too many; use at most {}", count, MAX_DEMONSTRATIONS)
+    require(count <= MAX_DEMONSTRATIONS, problem)
     return tokens
+
+
+def is_free_form(tokens: Sequence[str], world: World) -> bool:
+    """Whether it is something else than demonstrations and a query."""
+    return is_chain(tokens) or is_inputs_only(tokens, world)
+
+
+def is_inputs_only(tokens: Sequence[str], world: World) -> bool:
+    """carrot ; hen ; dog :"""
+    ends = {marks_of(format)[1] for format in (USUAL_FORMAT, *world.formats)}
+    *shown, _ = [token for token in tokens if token not in (BOS, "\n")] or [""]
+    return bool(ends & {*shown}) and all(t in ends or t in world.nouns for t in shown)
 
 
 def is_chain(tokens: Sequence[str]) -> bool:
@@ -76,5 +102,5 @@ def is_chain(tokens: Sequence[str]) -> bool:
     return "=>" in tokens and any(separator in tokens for separator in (":", "->", "="))
 
 
-def has_query(prompt: Tokens) -> bool:
-    return len(prompt) % 4 == 3 or is_chain(prompt)
+def has_query(prompt: Tokens, world: World) -> bool:
+    return len(prompt) % 4 == 3 or is_free_form(prompt, world)

@@ -5,42 +5,41 @@ from pathlib import Path
 from typing import Any
 
 import icl_world
-from icl_lab.display.sentences import say
-from icl_lab.lab import Lab
-from icl_world import USUAL_FORMAT, Transformer, World, digest, normalised, settings_of
+from icl_lab.lab import Lab, Usage
+from icl_world import USUAL_FORMAT, Transformer, World, digest, normalised, say, settings_of
 
 LECTURE_WORLD = "52ae18ebf63a641a"  # the digest in is_the_lectures, of the settings as they ship
 
 
 def about_table(lab: Lab) -> list[str]:
-    found: list[str] = []
-    if lab.used.too_long:
-        text = (
-            "Training showed at most {} demonstrations and a query ({} tokens). Prompts here, or "
-            "in the records, have up to {} tokens: past the training length."
-        )
-        found.append(say(text, lab.used.trained_k, lab.used.longest_text - 3, lab.used.too_long))
+    found = about_length(lab.used)
     for task in sorted(lab.used.tasks):
         if not lab.world.priors.get(task):
-            text = "{} has no prior, so Bayes never considers it. Give it one in PRIORS or --prior."
-            found.append(say(text, task))
+            found.append(say("{} has no prior, so Bayes never considers it.", task))
     if lab.demo_noise and lab.used.demo_noise:
         found.append(say("A demonstration has a wrong label with chance {:g}.", lab.demo_noise))
     elif lab.demo_noise:
-        text = "This table writes its own demonstrations, so --demo-noise has no effect."
-        found.append(say(text))
+        found.append(say("This table writes its own labels, so --demo-noise has no effect."))
     if not lab.world.formats.get(USUAL_FORMAT):
-        text = "Questions use USUAL_FORMAT, '{}', which FORMATS must also have."
-        found.append(say(text, USUAL_FORMAT))
+        found.append(say("Questions use the format '{}', which FORMATS lacks.", USUAL_FORMAT))
     if not is_the_lectures(lab.world):
-        text = "Your world differs from the world of the notes, so their lessons may not apply."
-        found.append(say(text))
+        found.append(say("Your world differs from the world of the notes."))
     return found + about_shipped(lab)
 
 
+def about_length(used: Usage) -> list[str]:
+    if not used.too_long:
+        return []
+    if used.trained_k is None:
+        tokens = len(used.too_long), used.longest_text
+        return [say("A prompt of {} tokens is past the training length, which is {}.", *tokens)]
+    return [say("A prompt of more than k={} is past the training length.", used.trained_k)]
+
+
 def about_shipped(lab: Lab) -> list[str]:
-    text = "With {}, the shipped weights are used whatever was edited."
-    return [say(text, "--shipped")] if lab.shipped and lab.used.models else []
+    if lab.shipped and lab.used.models:
+        return [say("With {}, the shipped weights are used whatever was edited.", "--shipped")]
+    return []
 
 
 def about_model(model: Transformer) -> str:
@@ -49,21 +48,26 @@ def about_model(model: Transformer) -> str:
     if recipe["start"]:
         return say("{} ({} steps from {})", recipe["name"], steps, recipe["start"]["name"])
     parameters = sum(p.numel() for p in model.parameters())
-    text = "{} ({:,} parameters, {} steps, seed {})"
-    return say(text, recipe["name"], parameters, steps, model.origin["seed"])
+    facts = recipe["name"], parameters, steps, model.origin["seed"]
+    return say("{} ({:,} parameters, {} steps, seed {})", *facts)
+
+
+def is_held_back(small: Transformer, large: Transformer) -> bool:
+    """An edit may have ended that."""
+    has_fewer_steps = small.origin["steps_trained"] < large.origin["steps_trained"]
+    has_softer_code = small.shape.position_scale < large.shape.position_scale
+    return has_fewer_steps and has_softer_code and small.shape.heads > large.shape.heads
 
 
 def about_small(small: Transformer, large: Transformer) -> list[str]:
-    """Nothing, once an edit has made it untrue."""
-    steps = [model.origin["steps_trained"] for model in (small, large)]
-    head_widths = [model.shape.width // model.shape.heads for model in (small, large)]
-    if steps[0] >= steps[1] or small.shape.heads <= large.shape.heads:
+    if not is_held_back(small, large):
         return []
-    text = (
-        "small is held back on purpose, by fewer steps ({} against {}) and narrow heads (width {} "
-        "against {}). For size alone, see training_length."
-    )
-    return [say(text, *steps, *head_widths)]
+    return [
+        say(
+            "small is held back on purpose: it has fewer steps than large, narrow heads and a "
+            "softer position code. For size alone, see exercises/model_size.py."
+        )
+    ]
 
 
 def about_training(lab: Lab) -> list[str]:
@@ -78,14 +82,18 @@ def about_training(lab: Lab) -> list[str]:
             behind.append(model.origin["recipe"]["name"])
             edited |= dict.fromkeys(differing)
     if behind:
-        text = (
-            "Trained before your change to {}: {}. Bayes follows the change at once; {} trains the "
-            "models on it."
+        found.append(
+            say(
+                "Trained before your change to {}: {}. Bayes follows the change at once; {} trains "
+                "the models on it.",
+                ", ".join(edited),
+                ", ".join(behind),
+                "--retrain",
+            )
         )
-        found.append(say(text, ", ".join(edited), ", ".join(behind), "--retrain"))
     if Path(icl_world.__file__).read_bytes() != icl_world.SOURCE:
-        text = "{} has changed since it was imported; restart the kernel or the command to use it."
-        found.append(say(text, "icl_world.py"))
+        restart = say("restart the kernel or the command to use it")
+        found.append(say("{} has changed since it was imported; {}.", "icl_world.py", restart))
     return found
 
 
