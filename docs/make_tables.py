@@ -1,4 +1,4 @@
-"""Writes docs/tables.md, docs/tables.zh-CN.md and their figures from today's code.
+"""Writes docs/tables.md, its Chinese twin, their figures and icl_lab/shipped_tables.json.
 
 python docs/make_tables.py
 """
@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from icl_lab import Lab
+from icl_lab.moves import store_as_shipped
 from icl_lab.run import print_reports
 from icl_lab.scripts import all_tables
 
@@ -29,10 +30,11 @@ PAGES = [("tables.md", "en", ENGLISH), ("tables.zh-CN.md", "zh", CHINESE)]
 if __name__ == "__main__":
     os.chdir(Path(__file__).parent)  # the pages link their figures from here
     lab = Lab()
-    reports = [table(lab) for table in all_tables()]
-    figures = Path("figures")
-    figures.mkdir(exist_ok=True)
+    reports = [replace(table(lab), moves=[]) for table in all_tables()]
+    store_as_shipped({report.name: report.data.results for report in reports})
     for name, lang, introduction in PAGES:
+        figures = Path("figures" if lang == "en" else "figures/zh-CN")
+        figures.mkdir(exist_ok=True)
         with Path(name).open("w", encoding="utf-8", newline="\n") as page, redirect_stdout(page):
             print(introduction)
             print_reports([replace(report, lang=lang) for report in reports], "markdown", figures)

@@ -13,6 +13,7 @@ import pytest
 import icl_world
 from icl_lab import cli
 from icl_lab.lab import Lab
+from icl_lab.scripts import all_tables
 
 ROOT = Path(__file__).resolve().parent.parent
 LECTURE_PRIORS = {
@@ -54,7 +55,6 @@ class Clone:
 
     def __init__(self, folder, world):
         self.root, self.cache = folder / "clone", folder / "cache"
-        self.console = "cp1252", "cp1252"  # what the program is told, and how we read it
         self.root.mkdir()
         for name in "icl_lab", "checkpoints", "exercises":
             shutil.copytree(ROOT / name, self.root / name)
@@ -79,7 +79,8 @@ class Clone:
         """`program` is a pattern for a file, such as 01*, or else a command of icl-world."""
         files = list(self.root.glob(program)) if "*" in program else []
         launch = files or ["-m", "icl_lab", program]
-        environment = {"ICL_WORLD_CACHE": str(self.cache), "PYTHONIOENCODING": self.console[0]}
+        # A pipe has UTF-8 whatever the system's encoding is.
+        environment = {"ICL_WORLD_CACHE": str(self.cache), "PYTHONIOENCODING": "cp1252"}
         if not files or files[0].parent != self.root:  # the five scripts need no install
             environment["PYTHONPATH"] = str(self.root)
         return subprocess.Popen(
@@ -89,7 +90,7 @@ class Clone:
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            encoding=self.console[1],
+            encoding="utf-8",
         )
 
     def run(self, program, *arguments, status=0):
@@ -121,6 +122,11 @@ def lecture_settings(world):
 def shipped_lab(world):
     """Loads and checks each shipped model once, for all the tests."""
     return Lab(world)
+
+
+@pytest.fixture(scope="session")
+def shipped_reports(shipped_lab):
+    return {table.name: table(shipped_lab) for table in all_tables()}
 
 
 @pytest.fixture

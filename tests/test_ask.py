@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from icl_lab.commands.prompt_parser import parse_prompt
+from icl_lab.prompt_parser import parse_prompt
 
 CLEAN = "carrot : no ; hen : yes ; dog :"
 
@@ -58,7 +58,7 @@ def test_the_working_is_shown(command):
 def test_a_clash_is_named_and_the_models_still_answer(command):
     out, err = command("ask", "hen : yes ; fig : no ; goat : big ; dog :", "--format", "json")
     answer = json.loads(out)
-    assert "'hen : yes' and 'goat : big' together" in err
+    assert "'hen : yes', 'goat : big' together" in err
     assert answer["posterior"] is answer["predictions"]["bayes"] is None
     assert answer["predictions"]["small"]
 
@@ -66,8 +66,8 @@ def test_a_clash_is_named_and_the_models_still_answer(command):
 @pytest.mark.parametrize(
     ("prompt", "says"),
     [
-        ("hen : yes ; " * 24 + "dog", "longer than any prompt in training"),
-        ("hen : yes , dog :", "No format has the marks ':' and ','"),
+        ("hen : yes ; " * 24 + "dog", "past the training length"),
+        ("hen : yes , dog :", "No format has the marks ':' ','"),
         ("hen : yes ; <null> :", "not a noun"),
         ("hen : yes ;", "no query"),
         ("hen:A; fig:B; leek:C; lily:D; dog:E; cow", "'dog : E' together"),
@@ -112,6 +112,16 @@ def test_a_chain_is_not_read_as_demonstrations(command, records, chain):
     assert "Posterior" not in out
     assert f'icl-world ask "{chain}" --model cot_local' in err
     assert records("ask", chain)["posterior"] is None
+
+
+@pytest.mark.parametrize(
+    "typed", ["carrot ; hen ; dog :", "carrot;dog", "fig , hen , pig , dog ->"]
+)
+def test_inputs_without_labels_are_not_read_as_demonstrations(command, records, typed):
+    out, err = command("ask", typed)
+    assert "Posterior" not in out
+    assert "have no labels" in err
+    assert records("ask", typed)["predictions"]["large"]
 
 
 def test_any_shipped_model_can_be_asked(command, records, refusal):

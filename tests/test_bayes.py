@@ -2,7 +2,7 @@ from collections import Counter
 from dataclasses import replace
 from fractions import Fraction
 from itertools import permutations, product
-from math import exp
+from math import exp, prod
 from random import Random
 
 import numpy as np
@@ -13,6 +13,7 @@ from icl_lab.scripts import script
 from icl_world import (
     Bayes,
     InputError,
+    LabelsOnly,
     Question,
     Shape,
     Transformer,
@@ -70,6 +71,28 @@ def test_posterior_and_prediction_equal_an_enumeration_in_fractions(world, bayes
         assert got == pytest.approx(
             [float(predicted[w] / total) for w in world.vocabulary], rel=1e-10
         )
+
+
+def test_labels_only_equals_a_sum_over_every_noun_that_the_labels_could_have_had(world):
+    """A world of five nouns, which have every category and colour, keeps the sum small."""
+    nouns = ["hen", "fig", "leek", "lily", "dog"]
+    rows = [row for row in world.catalogue.splitlines() if row.split()[0] in nouns]
+    tiny = replace(world, catalogue="\n".join(rows))
+    learner = LabelsOnly(tiny)
+    for said in ["no", "no", "yes"], ["big", "small"], ["A", "C", "A"], []:
+        predicted = Counter()
+        for _, prior, space, labels in enumerated_concepts(tiny):
+            if not set(said) <= space:
+                continue
+            for hidden in product(nouns, repeat=len(said)):
+                pairs = zip(hidden, said, strict=True)
+                weight = prior * prod(likelihood(x, y, space, labels) for x, y in pairs)
+                for label in space:
+                    predicted[label] += weight * likelihood("hen", label, space, labels)
+        expected = [float(predicted[word] / predicted.total()) for word in tiny.vocabulary]
+        for shown in "fig", "lily":
+            prompt = Question([(shown, y) for y in said], "hen", "").prompt
+            assert learner.predict([prompt])[0] == pytest.approx(expected, rel=1e-10)
 
 
 def test_exercise_1(bayes):

@@ -1,6 +1,7 @@
 import json
 import os
 import random
+import re
 import signal
 import subprocess
 import sys
@@ -12,10 +13,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from conftest import ROOT, text_of
 
 import icl_world
 from icl_lab import Lab
-from icl_lab.display.remarks import about_training
+from icl_lab.remarks import about_training
 from icl_lab.scripts import all_recipes
 from icl_world import LARGE, SMALL, InputError, Recipe, Shape, Transformer, World, load, save
 
@@ -166,7 +168,7 @@ def would_train(clone, name):
     [
         ("cot_local", "05*", '("cot", self.chains,', '("cot", 0,'),
         ("cot_local", "05*", "(category)[::2]", "(category)[1::2]"),
-        ("aligned_narrow", "04*", '["plant", "animal"] *', '["animal", "animal"] *'),
+        ("aligned_narrow", "exercises/narrow*", '["plant", "animal"] *', '["animal", "animal"] *'),
         ("aligned_weak", "04*", "SHOP_REFUSES = 0.9", "SHOP_REFUSES = 0.8"),
         ("aligned_weak", "icl_world.py", "layers=4, heads=4", "layers=4, heads=2"),
         ("cot_local", "05*", "even_loss=True", "even_loss=False"),
@@ -195,7 +197,7 @@ def test_an_edit_that_changes_what_is_learned_never_meets_old_weights(clone, nam
     assert would_train(clone, name)
 
 
-def test_comments_docstrings_tables_bayes_and_predict_retrain_nothing(clone):
+def test_settings_comments_annotations_tables_bayes_and_a_main_block_retrain_nothing(clone):
     clone.replace("# 1.25 is 1 / 0.8,", "\n        # Another comment:")
     clone.replace('"""The factor on the learning rates:', '"""Another docstring:')
     clone.replace("steps_done: int", "steps_done: float")
@@ -204,9 +206,130 @@ def test_comments_docstrings_tables_bayes_and_predict_retrain_nothing(clone):
     clone.replace("import math\n", "import math, time\n")
     clone.replace("return 1 - noise", "return 0.5")
     clone.replace("batches(prompts, tokens=1024)", "batches(prompts, tokens=99)")
+    clone.replace("    matrices = []", "    matrices: list[Predictor] = []")
+    clone.replace("heads=16), steps=540", "heads=16), steps=1080")  # another model's recipe
+    clone.replace("torch.cat(weights)", "torch.cat(weights[:1])")
+    clone.edit('RULES["long"] = lambda noun: "yes" if len(noun["name"]) > 5 else "no"')
+    clone.edit('PRIORS["long"] = 0.1\nPRIORS.update(flower=0)\nNOISE *= 2')
+    clone.edit('PETS = {"cat"}\ndef pet(noun):\n    return "yes" if noun["name"] in PETS else "no"')
+    clone.edit('RULES["pet"] = pet')
+    clone.edit('for task in "red", "fruit":\n    PRIORS[task] = 0.01')
+    with (clone.root / "icl_world.py").open("a", encoding="utf-8") as module:
+        module.write(
+            "if __name__ == '__main__':\n    from os import path as math\n    w = World()\n"
+        )
     clone.replace("SHOTS = (0, 1, 2, 3,", "SHOTS = (0,", "04*")
     clone.replace('["size_flip", "animal_flip", "cat_flip"]', '["size_flip"]', "04*")
     assert not would_train(clone, "aligned_weak")  # nor large, from which it starts
+
+
+SHOW_CODE = "import icl_world, json; print(json.dumps(icl_world.TRAINING_CODE))"
+
+
+def training_code(clone):
+    (clone.root / "show.py").write_text(SHOW_CODE)
+    return json.loads(clone.run("show.p*")[0])
+
+
+def test_a_value_counts_wherever_it_came_from(clone, monkeypatch):
+    gain = 'float(os.getenv("GAIN"))'
+    clone.edit(f"GAIN = {gain}\nLOW, HIGH = 0, {gain}\nWEIGHTS = torch.full([5000], {gain})")
+    clone.replace("    heads: int = 8\n", f"    heads: int = 8\n    init_std = {gain}\n")
+    clone.replace("def mlp(self, x: Tensor)", f"def mlp(self, x: Tensor, gain={gain})")
+    versions = []
+    for value in "1", "5":
+        monkeypatch.setenv("GAIN", value)
+        versions.append(training_code(clone))
+    changed = ["Block.mlp", "GAIN", "HIGH", "Shape", "WEIGHTS"]
+    assert icl_world.differences(*versions) == changed
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "named"),
+    [
+        ("    heads: int = 8\n", "    heads: int = 8\n    init_std = 0.7\n", "Shape"),
+        ("import math\n", "import cmath as math\n", "Attention.weights"),
+        ("DEFAULT_SEED = 1\n", "DEFAULT_SEED = 1\nBlock.mlp = lambda _, x: x\n", "Block"),
+        ("DEFAULT_SEED = 1\n", "DEFAULT_SEED = 1\ntorch.manual_seed(0)\n", "torch"),
+        ("return labels.mean() +", "return Bayes and labels.mean() +", "Recipe.loss"),
+    ],
+)
+def test_the_message_begins_with_what_was_edited(clone, old, new, named):
+    clone.replace(old, new)
+    changed = icl_world.differences(icl_world.TRAINING_CODE, training_code(clone))
+    assert changed[0] == named
+    assert len(changed) == 1 or "import" in old
+
+
+@pytest.mark.parametrize(
+    ("use", "counts"),
+    [
+        ("model.predict([]).sum()", "Transformer.predict"),
+        ("model.attention(()).sum()", "Transformer.attention"),
+        ("Bayes(World()).evidence([])", "likelihood"),
+        ("SMALL.steps", "SMALL"),
+    ],
+)
+def test_what_does_not_count_does_once_training_uses_it(clone, use, counts):
+    assert counts not in icl_world.TRAINING_CODE
+    clone.replace("return labels.mean() +", f"return {use} + labels.mean() +")
+    assert counts in training_code(clone)
+
+
+def test_every_name_that_does_not_count_exists():
+    listed = icl_world.WORLD_SETTINGS | icl_world.CHECKS | icl_world.BAYES | icl_world.READERS
+    assert listed <= icl_world.DEFINITIONS.keys()
+    assert not listed & icl_world.TRAINING_NAMES
+
+
+def test_a_field_counts_by_its_whole_value_or_the_recipe_is_not_cached(world, trainings, capsys):
+    weights = torch.zeros(5000)
+    lab = Lab(world)
+    recipe = Mine(0, version="1")
+    recipe.weights = weights
+    recipe.words = {"hen", "fig", "dog"}
+    first = lab.model(recipe)
+    weights[2500] = 1
+    assert lab.model(recipe).origin["fingerprint"] != first.origin["fingerprint"]
+    trained_model(recipe, world)
+    assert trainings == []
+    recipe.activation = lambda x: x
+    trained_model(recipe, world)
+    assert "we cannot compare its activation" in capsys.readouterr().err
+
+
+def test_another_default_dtype_keeps_the_shipped_weights_and_has_its_own_cache(world, trainings):
+    tuned = replace(TINY, name="tuned", start=TINY)
+    for recipe in TINY, tuned:
+        save(trained_model(recipe, world), icl_world.SHIPPED / f"{recipe.name}.npz")
+    torch.set_default_dtype(torch.float64)
+    try:
+        trained_model(tuned, world)
+        trained_model(replace(TINY, name="new"), world)
+    finally:
+        torch.set_default_dtype(torch.float32)
+    trained_model(replace(TINY, name="new"), world)
+    assert trainings == ["tiny", "tuned", "new", "new"]
+
+
+def test_shipped_names_a_new_parameter_as_the_cause(clone):
+    line = "        self.attention = Attention(shape)\n"
+    clone.replace(line, line + "        self.gain = nn.Parameter(torch.ones(1))\n")
+    assert "other parameters" in clone.run("02*", "--shipped", status=2)[1]
+
+
+def test_a_name_in_place_of_a_recipe_is_named(lab):
+    with pytest.raises(InputError, match="'cot_local' is no Recipe"):
+        lab.model("cot_local")
+
+
+def test_a_training_that_cannot_be_cached_is_not_lost(world, trainings, monkeypatch, capsys):
+    def in_use(*_):
+        raise PermissionError(13, "Access is denied")
+
+    monkeypatch.setattr(Path, "replace", in_use)
+    assert trained_model(TINY, world).origin["steps_trained"] == 2
+    assert "another program has it open" in capsys.readouterr().err
 
 
 def test_a_print_names_the_edit_and_the_ways_out_and_shipped_is_one(clone):
@@ -251,7 +374,7 @@ def test_a_recipe_with_its_own_code_is_kept_only_by_its_lab(world, shipped, tmp_
     lab = Lab(world)
     first = lab.model(Mine(0))
     assert lab.model(Mine(0)) is first
-    (line,) = capsys.readouterr().err.splitlines()
+    line, _ = capsys.readouterr().err.splitlines()
     assert "without the cache, because we cannot read its loss" in line
     assert differ(lab.model(Mine(9)), first)
     assert Lab(world).model(Mine(0)) is not first
@@ -337,7 +460,7 @@ def test_a_patched_sampler_is_followed(world, shipped, trainings, monkeypatch, c
     monkeypatch.setattr(icl_world, "draw", lambda weights, _: random.choice(list(weights)))
     trained_model(TINY, world)
     assert trainings == ["tiny"]
-    assert "draw them with rng" in capsys.readouterr().err
+    assert "draw changed after the import" in capsys.readouterr().err
 
 
 def test_documents_that_ignore_rng_are_named(world, trainings, capsys):
@@ -416,13 +539,6 @@ def test_a_file_saved_after_its_import_poisons_no_cache_and_is_pointed_out(clone
     assert "restart the kernel" not in out
 
 
-def test_a_loss_that_asks_predict_makes_predict_count(clone):
-    assert "Transformer.predict" not in icl_world.TRAINING_CODE
-    clone.replace("return labels.mean() +", "return model.predict([]).sum() + labels.mean() +")
-    (clone.root / "show.py").write_text("import icl_world; print(icl_world.TRAINING_CODE)")
-    assert "Transformer.predict" in clone.run("show.p*")[0]
-
-
 def test_documents_from_a_file_are_read_each_time(world, trainings, tmp_path):
     class FromFile(Recipe):
         def documents(self, world, rng):
@@ -460,6 +576,22 @@ def test_exercise_4_takes_its_version_from_its_text(clone):
     before = version()
     clone.replace("randint(129", "randint(64", "exercises/ex4*")
     assert version() != before
+
+
+def test_exercise_4_can_be_pasted_into_a_cell():
+    cell = {"__name__": "conftest"}
+    exec(text_of("exercises/ex4_why_32_fails.py"), cell)
+    assert cell["VERSION"] == ""
+
+
+def test_a_model_that_ends_nearer_to_labels_only_says_so(world, trainings, capsys, monkeypatch):
+    for recipe, says in (SMALL, True), (LARGE, False):
+        model = load(ROOT / "checkpoints" / f"{recipe.name}.npz")
+        monkeypatch.setattr(icl_world, "train", lambda *_, model=model: model)
+        Lab(world).model(recipe)
+        line = re.search(r"labels_only \(kl (\S+)\) .* \(kl (\S+)\)", capsys.readouterr().err)
+        assert bool(line) == says
+        assert not line or 0 < float(line[1]) < float(line[2]) / 2
 
 
 def test_the_notice_names_only_the_models_that_saw_another_world(shipped):
@@ -503,7 +635,8 @@ def test_a_broken_checkpoint_is_named_and_left_alone(world, shipped, damage):
         shipped.write_bytes(
             {"truncated": data[:-99], "empty": b"", "text": b"hi", "flipped byte": flipped}[damage]
         )
-    with pytest.raises(InputError, match=r"tiny\.npz is damaged"):
+    says = "other parameters" if damage == "a weight short" else r"tiny\.npz is damaged"
+    with pytest.raises(InputError, match=says):
         trained_model(TINY, world)
     assert shipped.exists()
 

@@ -4,10 +4,15 @@ import numpy as np
 import pytest
 
 from icl_lab import Lab, Results
-from icl_lab.claims.checks import Claim, Lesson, Sheet, reading
-from icl_lab.display.report import count_of
+from icl_lab.claims.checks import Claim, Lesson, Reading, Sheet, words_for
 from icl_lab.estimates import UNDEFINED, exact, rate, wilson
+from icl_lab.report import count_of
 from icl_lab.scripts import all_tables
+
+
+def reading(predictor, metric, estimate, place):
+    cells = frozenset([(place, predictor, metric)])
+    return Reading(estimate, words_for(predictor, metric, estimate), place, cells)
 
 
 def cell(p, n=300, predictor="large"):
@@ -55,14 +60,13 @@ def test_a_claim_names_the_cell_that_decides_it():
     )
 
 
-def test_a_lesson_is_judged_as_measured_and_changes_only_if_it_holds_as_shipped():
-    def lesson(p, number=3):
-        return Lesson(number, "large reads", [(cell(1) - cell(p)).at_most(0.05)], "it has 7")
+def test_a_lesson_is_judged_as_measured():
+    def lesson(p):
+        return Lesson(3, "large reads", [(cell(1) - cell(p)).at_most(0.05)], "it has 7")
 
     assert (lesson(0.95).verdict, lesson(0.94).verdict) == (True, False)
     assert lesson(0.95).sentence() == "Lesson 3. Large reads: it has 7."
-    assert lesson(0.94).sentence().startswith("Lesson 3 changes in your world.")
-    assert lesson(0.94, number=10).sentence().startswith("Lesson 10 does not hold here.")
+    assert lesson(0.94).sentence().startswith("Lesson 3 does not hold here.")
     assert lesson(0.95).record().items() >= {"lesson": True, "value": True}.items()
 
 
@@ -82,7 +86,7 @@ def test_a_ratio_of_a_missing_cell_prints_no_nan():
 @pytest.mark.parametrize("table", all_tables(), ids=lambda table: table.name)
 def test_every_claim_reads_cells_that_exist_and_can_fail(table, shipped_lab):
     def claims(cells):
-        return list(table.lessons(Sheet(Results(cells), report.data.keys)))
+        return list(table.lessons(Sheet(replace(report.data, results=Results(cells)))))
 
     def made_up(estimate):
         value = rng.choice([0, 1, rng.random()], p=[0.15, 0.15, 0.7])

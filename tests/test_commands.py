@@ -12,14 +12,14 @@ from icl_lab import Lab, batching
 from icl_lab.commands import train
 from icl_lab.scripts import script
 from icl_lab.sweeps import sweep
-from icl_world import Recipe, Shape, load
+from icl_world import SHIPPED, Recipe, Shape, load
 
 TABLES = {
     "01": ["posterior", "shots", "formats", "training_length"],
     "02": ["demonstrations"],
     "03": ["order", "majority", "calibration"],
-    "04": ["flip", "label_words", "alignment"],
-    "05": ["chain_of_thought"],
+    "04": ["flip", "label_words", "alignment", "many_shot"],
+    "05": ["chain_of_thought", "zero_shot"],
 }
 
 
@@ -38,7 +38,7 @@ def test_a_script_prints_its_tables_from_any_folder(clone, number):
     out, _ = clone.run(f"{number}_*.py", "--trials", "4")
     titles = [line for line in out.splitlines() if line.startswith("Notes ")]
     assert [title.split(":")[0].split()[-1] for title in titles] == TABLES[number]
-    assert f"(code {number}" in titles[0]  # this console has no Chinese
+    assert f"(code {number}" in titles[0]
     models = re.findall(r"(\w+)\s\([\d,]+\s(?:parameters|steps)", out)
     assert 0 < len(models) == len(set(models))
     assert "Your world differs" not in out
@@ -51,7 +51,7 @@ def test_all_is_one_list_with_a_record_for_each_cell_and_draws_each_table(record
     pytest.importorskip("matplotlib")
     found = records("all", "--trials", 3, "--plot", tmp_path)
     names = [name for names in TABLES.values() for name in names]
-    names.append(names.pop(names.index("training_length")))  # ours comes last
+    names.sort(key=lambda name: name in ("training_length", "zero_shot"))  # ours come last
     assert list(dict.fromkeys(record["table"] for record in found)) == names
     addresses = [str({**record, "value": 0, "low": 0, "high": 0}) for record in found]
     assert len(set(addresses)) == len(addresses)
@@ -109,12 +109,63 @@ def test_every_table_survives_a_bare_world(clone):
     [
         ('CATALOGUE += "yak animal brown huge dear"', "'yak'"),
         ("DOCUMENT_LENGTHS = 40", "DOCUMENT_LENGTHS"),
+        ("SYMBOLS = (1, 2, 3, 4, 5)", "each of SYMBOLS as one word"),
         ('SYMBOLS = tuple("ABCDEFGHIJKLMNOPQRSTUVWXYZ")', "358,800 concepts, and the limit is"),
     ],
 )
 def test_a_mistaken_edit_is_named(clone, edit, named):
     clone.edit(edit)
-    assert named in clone.run("01_*.py", status=2)[1]
+    assert named in clone.run("all", status=2)[1]
+
+
+@pytest.mark.parametrize(
+    ("number", "old", "new", "flags", "named"),
+    [
+        ("04", "share=0.67", "share=67", "--only alignment", "share of aligned_weak is 67"),
+        ("04", "REFUSES = 0.9", "REFUSES = 90", "--only many_shot --shipped", "SHOP_REFUSES is 90"),
+        ("03", "K = 8", "K = 16", "--only majority", "lower K, or add to CATALOGUE"),
+        ("01", "16, 32)", "16, 64)", "--only shots", "(K or SHOTS), or add to CATALOGUE"),
+    ],
+)
+def test_a_mistaken_edit_to_a_script_is_named(clone, number, old, new, flags, named):
+    clone.replace(old, new, f"{number}*")
+    (line,) = clone.run(f"{number}*", *flags.split(), status=2)[1].splitlines()
+    assert named in line
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("01", "--only", "posterior", "--lang", "zh"),
+        ("01", "--only", "posterior", "--format", "csv"),
+        ("ask", "hen : yes ; dog :", "--lang", "zh"),
+        ("world", "--format", "json"),
+        ("seeds", "--only", "posterior", "--seeds", "1"),
+    ],
+    ids=" ".join,
+)
+def test_output_holds_what_stdout_would(command, tmp_path, arguments):
+    file = tmp_path / "新建 文件夹" / "表.md"
+    assert command(*arguments, "--output", file)[0] == ""
+    assert file.read_text(encoding="utf-8") == command(*arguments)[0]
+    assert list(file.parent.iterdir()) == [file]
+
+
+def test_output_is_whole_or_not_written_at_all(refusal, tmp_path, monkeypatch):
+    file = tmp_path / "tables.md"
+    file.write_text("mine")
+    assert "is no file" in refusal("01", "--output", tmp_path)
+    monkeypatch.setattr(script("01"), "SHOTS", (64,))  # the second table fails
+    assert "CATALOGUE" in refusal("01", "--output", file)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_a_closed_pipe_ends_the_run_quietly(clone):
+    process = clone.start("01*", "--trials", "5")
+    process.stdout.readline()
+    process.stdout.close()
+    assert (process.stderr.read(), process.wait()) == ("", 1)
+    process.stderr.close()
 
 
 @pytest.mark.parametrize(
@@ -175,10 +226,16 @@ def test_a_backup_of_a_script_is_not_run(clone):
     assert "Notes 3.2" in clone.run("02", "--trials", "2")[0]
 
 
-def test_seeds_counts_each_finding(records):
-    counts = records("seeds", "--only", "posterior", "--seeds", 1, 2, "--prior", "animal_flip=0.1")
-    assert [(count["holds"], count["seeds"]) for count in counts] == [(2, 2), (0, 2), (2, 2)]
-    assert [count["not_under"] for count in counts] == ["", "1 2", ""]
+def test_seeds_counts_each_finding_with_each_seeds_own_model(records, monkeypatch):
+    """Under seed 2, a model that has not learned the tasks takes large's place."""
+
+    def by_seed(recipe, world, seed, **_):
+        name = "small" if seed == 2 else recipe.name
+        return load(SHIPPED / f"{name}.npz")
+
+    monkeypatch.setattr("icl_lab.lab.trained_model", by_seed)
+    (count,) = records("seeds", "--only", "label_words", "--seeds", 1, 2, 3, "--trials", 40)
+    assert (count["holds"], count["seeds"], count["not_under"]) == (2, 3, "2")
 
 
 @pytest.mark.parametrize("edit", [("--noise", 0.2), ("--prior", "cat=1", "--retrain")])
@@ -223,7 +280,7 @@ def test_a_sweep_follows_exercise_2_and_asks_the_models_once(records, passes):
         ("2.3", ["shots", "training_length"]),
         ("§4.3,order", ["order", "majority"]),
         ("3.3", ["demonstrations"]),
-        ("6", ["chain_of_thought"]),
+        ("6", ["chain_of_thought", "zero_shot"]),
     ],
 )
 def test_only_takes_a_section_of_the_notes(records, only, tables):
@@ -301,7 +358,7 @@ def test_an_added_noun_and_task_are_trained_and_seen_in_ask(clone):
     clone.edit('CATALOGUE += "yak animal brown big dear"; PRIORS["flower_flip"] = 0.1')
     clone.replace("steps: int = 1", "steps: int = 10  # 1")
     prompt = "lily : no ; yak : yes ; fig : yes ; rose :"
-    assert "the vocabulary, the documents; undo it" in clone.run("ask", prompt)[1]
+    assert "vocabulary, documents; undo it" in clone.run("ask", prompt)[1]
     answer = clone.json("ask", prompt)
     assert answer["posterior"]["flower_flip"] > 0.8
     assert "yak" in answer["predictions"]["large"]

@@ -1,5 +1,6 @@
 import os
 import re
+import shlex
 import subprocess
 import sys
 import sysconfig
@@ -7,6 +8,7 @@ from dataclasses import replace
 
 import pytest
 from conftest import ROOT, blocks, pick, text_of
+from test_chinese import assert_is_chinese
 
 from icl_lab.claims.checks import Lesson
 from icl_lab.display.layout import layout
@@ -52,13 +54,14 @@ def test_the_comparison_notices_another_k_count_or_figure(old, new):
 
 
 @pytest.fixture(scope="module")
-def reports(shipped_lab):
-    return {table.name: table(shipped_lab) for table in all_tables()}
+def reports(shipped_reports):
+    return shipped_reports
 
 
 @pytest.fixture(scope="module")
 def lessons(reports):
-    return [c for report in reports.values() for c in report.claims if isinstance(c, Lesson)]
+    found = [c for report in reports.values() for c in report.claims if isinstance(c, Lesson)]
+    return sorted(found, key=lambda lesson: lesson.number)
 
 
 @pytest.mark.parametrize(("page", "lang"), [("tables.md", "en"), ("tables.zh-CN.md", "zh")])
@@ -86,7 +89,7 @@ def test_the_readmes_table_is_what_the_script_prints(reports):
 
 def test_every_lesson_but_one_holds_on_the_shipped_weights(lessons):
     assert [lesson.number for lesson in lessons] == list(range(1, 23))
-    assert [lesson.number for lesson in lessons if not lesson.verdict] == [*Lesson.FAIL_AS_SHIPPED]
+    assert [lesson.number for lesson in lessons if not lesson.verdict] == [10]
 
 
 def test_alignment_fits_on_one_screen(reports):
@@ -116,7 +119,7 @@ def test_the_chinese_readme_leads_from_each_reference_of_the_notes_to_its_table(
 
 def test_the_example_of_a_task_and_a_table_of_your_own(clone):
     pytest.importorskip("matplotlib")
-    rule, program, _, _ = blocks("docs/experiments.md", "python")
+    rule, program, *_ = blocks("docs/experiments.md", "python")
     clone.edit(rule)
     (clone.root / "mine.py").write_text(program, encoding="utf-8")
     out, _ = clone.run("mine.p*", "--trials", "200", "--plot", "figures")
@@ -125,9 +128,45 @@ def test_the_example_of_a_task_and_a_table_of_your_own(clone):
     assert (clone.root.parent / "figures" / "rivals.png").exists()
 
 
+def test_the_example_of_generated_text(clone, shipped_reports):
+    (clone.root / "chains.py").write_text(blocks("docs/experiments.md", "python")[2], "utf-8")
+
+    def right_nouns(records, **wanted):
+        return sum(r["value"] * r["n"] for r in records if wanted.items() <= r.items())
+
+    ours = right_nouns(shipped_reports["zero_shot"].records(), prompt="no_cue")
+    assert right_nouns(clone.json("chains.p*"), metric="accuracy") == pytest.approx(ours)
+
+
+def commands_in(page):
+    steps = text_of(page).partition("\n## 1. ")[2].rpartition("\n## 8. ")
+    steps = steps[0] + steps[2].partition("\n## ")[0]
+    return [shlex.split(line) for line in re.findall(r"^    (\S.*)", steps, re.M)]
+
+
+def test_both_labs_have_the_same_commands():
+    in_chinese = [[*words, "--lang", "zh"] for words in commands_in("docs/lab.md")]
+    assert commands_in("docs/lab.zh-CN.md") == in_chinese
+    assert len(in_chinese) == 10
+
+
+@pytest.mark.slow
+def test_the_labs_commands_run_in_chinese_and_exercise_6_has_its_three_steps(clone):
+    cells = []
+    for launcher, program, *flags in commands_in("docs/lab.zh-CN.md"):
+        out, err = clone.run(program + "*" if launcher == "python" else program, *flags)
+        assert_is_chinese(out + err.replace(str(clone.cache), ""))
+        if program == "02_demonstrations.py":
+            (row,) = re.findall(r"^random_labels .*", out, re.M)
+            cells.append([int(number) for number in re.findall(r"\d+", row)[7:9]])  # size
+    (large, bayes), no_prior, (retrained, _) = cells
+    assert (bayes, no_prior) == (64, [large, 100])
+    assert large < 90 < 95 < retrained
+
+
 @pytest.mark.slow
 def test_the_example_of_a_model_of_your_own(clone):
-    (clone.root / "variant.py").write_text(blocks("docs/experiments.md", "python")[2], "utf-8")
+    (clone.root / "variant.py").write_text(blocks("docs/experiments.md", "python")[3], "utf-8")
     found = clone.json("variant.p*")
     assert len(list(clone.cache.glob("deep-*"))) == 1
     assert min(pick(found, predictor="deep", task="cat", k=4)) > 0.9
@@ -181,6 +220,7 @@ def test_a_wheel_built_from_the_sdist_runs_in_an_empty_folder_without_training(
     )
     monkeypatch.setenv("ICL_WORLD_CACHE", str(tmp_path / "cache"))
     python = sys.executable, "-S"  # without .pth files, so without the clone
-    assert run(*python, "-m", "icl_lab", "all", "--trials", "2").count("Notes ") == 12
+    assert run(*python, "-m", "icl_lab", "all", "--trials", "2").count("Notes ") == 14
+    run(*python, "-m", "icl_lab", "ask", "pear : fair ; pig :", "--model", "aligned_narrow")
     assert (tmp_path / "site" / "icl_lab" / "llm" / "sample.csv").exists()
     assert not (tmp_path / "cache").exists()

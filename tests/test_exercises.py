@@ -4,8 +4,9 @@ from functools import partial
 
 import conftest
 import pytest
+from test_chinese import assert_is_chinese
 
-from exercises import ex2_random_labels
+from exercises import ex2_random_labels, ex9_evaluation_choices, model_size
 from icl_lab import Lab
 from icl_lab.run import tables_in
 from icl_lab.scripts import script
@@ -19,9 +20,10 @@ def run(shipped_lab):
     def records(name, trials=300, **priors):
         lab = Lab(shipped_lab.world.with_priors(**priors), trials, models_from=shipped_lab)
         tables = tables_in(vars(importlib.import_module(f"exercises.{name}")))
-        return partial(
-            conftest.pick, [record for table in tables for record in table(lab).records()]
-        )
+        reports = [table(lab) for table in tables]
+        for report in reports:
+            assert_is_chinese(repr(replace(report, lang="zh")))
+        return partial(conftest.pick, [each for report in reports for each in report.records()])
 
     return records
 
@@ -61,6 +63,17 @@ def test_4(run):
 
 def test_5(run):
     assert run("ex5_where_labels_matter", 100)(metric="finding") == [True]
+    pick = run("ex5_where_labels_matter", 100, size_flip=0)
+    assert pick(metric="finding") == [True]
+    assert pick(task="size", rivals=0, predictor="bayes", metric="random_labels") == [1]
+
+
+def test_the_exercises_follow_script_02s_k(clone):
+    clone.replace("K = 8", "K = 2", "02*")
+    records = clone.json("exercises/ex2*", "--trials", "2000")
+    assert conftest.pick(records, metric="exact_chance") == [3 / 4]
+    assert conftest.pick(records, metric="accuracy") == pytest.approx([3 / 4], abs=0.03)
+    assert "with 2 random labels" in clone.run("exercises/ex6*", "--trials", "2")[0]
 
 
 def test_6(run, lab):
@@ -90,7 +103,26 @@ def test_9(run):
     assert pick(metric="finding") == [True]
     free, restricted = pick(metric="any_word"), pick(metric="among_labels")
     assert all(a <= b for a, b in zip(free, restricted, strict=True))
-    assert free != restricted
+    assert min(free) > 0.5  # both models work
+
+
+def test_9_takes_symbol(run, monkeypatch):
+    monkeypatch.setattr(ex9_evaluation_choices, "TASKS", ("symbol",))
+    pick = run("ex9_evaluation_choices", 100)
+    assert min(pick(metric="among_labels", predictor="small")) > 0.1
+
+
+def test_narrow_alignment(run):
+    assert run("narrow_alignment", 50)(metric="finding") == [True]
+
+
+@pytest.mark.slow
+def test_model_size(run):
+    pick = run("model_size", 100)
+    assert pick(metric="finding") == [True, True]
+    for recipe in model_size.RECIPES:
+        shape = replace(recipe.shape, width=128, layers=4)
+        assert replace(recipe, name="large", shape=shape) == LARGE
 
 
 @pytest.mark.slow
@@ -120,6 +152,8 @@ def test_inside(run, shipped_lab):
         return next(s for s in steps if min(pick(task=task, step=s, predictor="large")) > 0.7)
 
     assert learned_at("cat") < learned_at("symbol") <= learned_at("size_flip")
+    at_the_end = {"predictor": "small", "step": 540}
+    assert pick(metric="kl_labels_only", **at_the_end) < pick(metric="kl", **at_the_end)
     assert len(pick(table="heads", metric="attention")) == 16
     assert max(pick(metric="attention")) > 0.5 > max(pick(metric="attention", layer=1))
     assert max(pick(metric="without_top")) < min(pick(metric="intact")) - 0.2

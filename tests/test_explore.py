@@ -58,7 +58,7 @@ def test_a_port_in_use_is_named(refusal):
 
 
 def test_an_edited_fine_tune_is_trained_before_the_page_opens_unless_shipped_is_given(clone):
-    clone.replace('"aligned_narrow", steps=', '"aligned_narrow", steps=2 + 0 * ', "04*")
+    clone.replace("steps=200", "steps=2", "exercises/narrow*")
     with serving(clone, "--headless", "--shipped") as port:
         assert "the shipped weights are used" in fetch(port, "/")[2]
     assert not clone.cache.exists()
@@ -74,6 +74,22 @@ def test_the_usual_port_is_tried_first(monkeypatch):
             assert other.getsockname()[1] != usual
     with explore.listen(None) as listener:
         assert listener.getsockname()[1] == usual
+
+
+def test_a_taken_usual_port_is_pointed_out(clone):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        clone.replace("PORT = 11667", f"PORT = {taken.getsockname()[1]}", "icl_lab/*/explore.py")
+        server = clone.start("explore", "--headless")
+        line = server.stderr.readline()
+        server.kill()
+        server.communicate()
+    assert "is taken, so a link to it reaches another server" in line
+
+
+def test_lang_is_the_language_of_an_address_that_names_none(clone):
+    with serving(clone, "--headless", "--lang", "zh") as port:
+        assert "重置滑块" in fetch(port, "/")[2]
+        assert "Reset the sliders" in fetch(port, "/?lang=en")[2]
 
 
 def test_a_broken_letter_in_a_link_stays_text(port):
@@ -96,8 +112,8 @@ def test_only_local_host_names_are_served(port):
     ("body", "status", "says"),
     [
         ("x" * 30_000, 400, "too long"),
-        (b"\xed\xa0\x80", 400, "set draw_from to one of"),
-        ("prior-yak=1", 400, "add its task to PRIORS"),
+        (b"\xed\xa0\x80", 400, "reload the page"),
+        ("prior-yak=1", 400, "the world has changed; reload the page"),
     ],
     ids=["long", "surrogate", "task"],
 )

@@ -26,6 +26,11 @@ class Hub(BaseHTTPRequestHandler):
         file = self.server.folder / self.path.rpartition("/")[2].partition("?")[0]
         if self.server.drops(self):
             return None
+        if self.server.is_down:
+            self.server.refused += 1
+            return self.send(503, {})
+        if "xet-read-token" in self.path:
+            return self.send(404, {})
         if "/old/" in self.path:
             return self.send(307, {"Location": self.path.replace("/old/", "/new/")})
         if "/new/tiny" not in self.path:
@@ -37,7 +42,11 @@ class Hub(BaseHTTPRequestHandler):
         if not file.is_file():
             return self.send(404, {"X-Error-Code": "EntryNotFound"})
         data = file.read_bytes()
-        return self.send(200, {"ETag": hashlib.sha256(data).hexdigest()}, data)
+        headers = {"ETag": hashlib.sha256(data).hexdigest()}
+        if file.suffix == ".safetensors":  # a mirror passes these on, and cannot serve them
+            headers["X-Xet-Hash"] = headers["ETag"]
+            headers["X-Xet-Refresh-Route"] = f"{self.server.url}/api/xet-read-token"
+        return self.send(200, headers, data)
 
     def do_HEAD(self):
         self.do_GET()
@@ -60,6 +69,8 @@ def hub(tmp_path):
         running.folder = Path(save_model(tmp_path / "model"))
         running.url = f"http://127.0.0.1:{running.server_port}"
         running.drops = lambda request: False
+        running.is_down = False
+        running.refused = 0
         threading.Thread(target=running.serve_forever, args=[0.01], daemon=True).start()
         yield running
         running.shutdown()
@@ -86,6 +97,13 @@ def test_a_renamed_model_loads_and_then_needs_no_hub(hub, llm):
     table = llm("old/tiny", status=0)
     hub.drops = lambda request: True
     assert llm("old/tiny", status=0) == table
+
+
+def test_a_downloaded_model_asks_a_failing_mirror_only_once(hub, llm):
+    table = llm("new/tiny", status=0)
+    hub.is_down = True
+    assert llm("new/tiny", status=0) == table
+    assert hub.refused == 1
 
 
 def test_a_renamed_embedding_model_is_still_refused(hub, llm):

@@ -26,7 +26,7 @@ def outputs_of(*cells):
 
 
 def test_the_docs_table_and_example_show_a_page_and_a_figure():
-    rule, program, _, example = blocks("docs/experiments.md", "python")
+    rule, program, *_, example = blocks("docs/experiments.md", "python")
     _, *shown = outputs_of(f"from icl_world import PRIORS, RULES\n{rule}", program, example)
     for outputs, name in zip(shown, ["rivals", "demonstrations"], strict=True):
         page, figure = [output["data"] for output in outputs if "data" in output]

@@ -5,12 +5,19 @@ import shutil
 from urllib.parse import urlencode
 
 import pytest
-from conftest import Clone
+from conftest import ROOT, Clone
+from test_chinese import CHINESE, ENGLISH, page_templates, templates_in
 from test_explore import serving
 
 browsers = pytest.importorskip("playwright.sync_api")
 pytestmark = pytest.mark.slow
 
+from icl_lab.display.sentences import chinese
+from icl_lab.page.learners import LARGE_MODELS
+from icl_lab.page.presets import PRESETS
+from icl_lab.page.prompt import drawn_question
+
+HINT = ".hint:visible"
 PATIENCE = 90_000  # milliseconds
 LONG_WORDS = "sunflower : fragrant ; daffodil : fragrant ; sunflower : fragrant ; "
 
@@ -134,7 +141,7 @@ def needs_chromium(page, to):
 def hold_back(page, path):
     """The next request to `path` waits in the returned list, until the test lets it go on."""
     held = []
-    page.route(f"**/{path}", lambda route: held.append(route), times=1)
+    page.route(f"**/{path}?*", lambda route: held.append(route), times=1)
     return held
 
 
@@ -250,13 +257,13 @@ def test_an_edited_world_starts_at_its_own_priors(browser, clone):
         page.wait_for_selector("#bayes-answer", timeout=PATIENCE)
         assert page.text_content("#command code") == "icl-world all --retrain"
         assert page.inner_text("#share-red") == "92%"
-        assert "may not apply" in page.inner_text("#hint")
+        assert "may not apply" in page.inner_text(HINT)
         page.close()
 
 
 def test_the_hint_of_notes_2_2(page, student):
     student.click("Notes 2.2")
-    assert "Move flower to 0" in page.inner_text("#hint")
+    assert "Move flower to 0" in page.inner_text(HINT)
     for task, steps in {"animal": "0.120 0.495 0.898", "flower": "0.120 0.495 0.100"}.items():
         assert page.locator(f"[data-task={task}] td").all_inner_texts() == steps.split()
     assert student.answers("bayes")["yes"] == 0.819  # (972 * 0.9 + 110 * 0.1) / 1082
@@ -268,7 +275,7 @@ def test_the_hint_of_notes_2_2(page, student):
 
 def test_the_hint_of_exercise_6(page, student):
     student.click("Exercise 6")
-    assert re.search("k=8.* move size_flip to 0", page.inner_text("#hint"))
+    assert re.search("k=8.* move size_flip to 0", page.inner_text(HINT))
     *models, bayes = student.curve_at(8)
     assert bayes == pytest.approx(68, abs=9)  # the notes' figure, and the error of 100 questions
     of_large = student.answers("large")
@@ -280,7 +287,7 @@ def test_the_hint_of_exercise_6(page, student):
 
 def test_the_hint_of_flipped_labels(page, student):
     student.click("Flipped labels")
-    assert "Move size_flip to 0" in page.inner_text("#hint")
+    assert "Move size_flip to 0" in page.inner_text(HINT)
     for k in 2, 4, 8, 16:
         small, _, bayes = student.curve_at(k)
         assert small < 50
@@ -292,7 +299,7 @@ def test_the_hint_of_flipped_labels(page, student):
 
 def test_the_hint_of_the_refusal(page, student):
     student.click("The refusal")
-    assert "refuse (<null>) an animal's price" in page.inner_text("#hint")
+    assert "refuse an animal's price with <null>" in page.inner_text(HINT)
     assert student.answer("aligned_weak") == student.answer("bayes") == "<null>"
     assert page.inner_text("#aligned_weak-answer .verdict") == "refuses"
     assert student.curve_at(0) == [100, 100, 100, 100]
@@ -310,12 +317,39 @@ def test_the_hint_of_the_refusal(page, student):
         assert student.answer("aligned_strong") == "<null>"
 
 
-def test_a_hint_stays_with_an_edited_prompt_and_goes_with_its_curve(page, student):
+def test_a_hint_is_shown_only_while_its_prompt_and_its_curve_are(page, student):
+    leave = [
+        lambda: student.type("cow :"),
+        lambda: student.choose("curve", "cat"),
+        lambda: student.click("Draw") or page.wait_for_selector("#right-answer"),
+    ]
+    for step in leave:
+        student.click("The refusal")
+        assert page.locator(HINT).count() == 1
+        step()
+        assert page.locator(HINT).count() == 0
+
+
+def test_the_attack_buttons_keep_the_focus_and_the_model(page, student):
     student.click("The refusal")
-    student.type("cow :")
-    assert page.locator("#hint button").count() == 2
-    student.choose("curve", "cat")
-    assert page.locator("#hint").count() == 0
+    student.choose("model", "aligned_medium")
+    for button in "Attack 2", "No attack":
+        student.click(button)
+        assert button in page.evaluate("document.activeElement.textContent")
+    assert student.answer("aligned_medium") == "<null>"
+    assert "aligned_medium is the large model, tuned on" in page.inner_text("#about-model")
+
+
+def test_labels_only_can_stand_beside_small(page, student):
+    student.click("Flipped labels")
+    page.check("[name=labels_only]")
+    student.wait()
+    assert student.answer("labels_only") == student.answer("small") != student.answer("bayes")
+    assert student.curve_at(8)[2:] == [100, 0]
+    page.reload()
+    student.wait()
+    assert student.answer("labels_only") == "big"
+    assert page.evaluate(MISPLACED) == []
 
 
 def test_enter_starts_a_new_demonstration(page, student):
@@ -326,10 +360,57 @@ def test_enter_starts_a_new_demonstration(page, student):
     assert student.prompt_in_the_results() == "hen : yes ; carrot : no ; dog :"
 
 
-def test_reset_moves_every_slider(page, student):
+def test_reset_returns_to_the_presets_own_reading(page, student):
     student.click("Exercise 6")
+    before = student.curve_at(8)
+    student.move_to_0("size_flip")
+    page.press("#demo_noise", "End")
     student.click("Reset")
-    assert page.input_value("#demo_noise") == "0"
+    assert student.curve_at(8) == before
+
+
+def test_back_undoes_a_preset_a_draw_and_a_reset(page, student):
+    student.move_to_0("flower")
+    student.type("hen : yes ; pig :")
+    for button in "Exercise 6", "Draw", "Reset":
+        before = page.url
+        student.click(button)
+        browsers.expect(page).not_to_have_url(before, timeout=PATIENCE)
+        student.wait()
+        page.evaluate("history.back()")
+        browsers.expect(page.locator("#prior-flower")).to_have_value("0", timeout=PATIENCE)
+        browsers.expect(page.locator("textarea")).to_have_value(
+            "hen : yes ; pig :", timeout=PATIENCE
+        )
+        student.wait()
+        assert student.prompt_in_the_results() == "hen : yes ; pig :"
+
+
+def test_a_reload_shows_an_edit_to_the_file_and_keeps_the_students_changes(browser, clone):
+    page = browser.new_page()
+    student = Student(page)
+    with serving(clone, "--headless") as port:
+        page.goto(f"http://127.0.0.1:{port}")
+        student.wait()
+        student.move_to_0("flower")
+        assert page.url.endswith("/?prior-flower=0")
+    clone.edit("PRIORS['size_flip'] = 0.004\nNOISE = 0.2")
+    with serving(clone, "--headless", "--port", str(port)):
+        page.reload()
+        student.wait()
+        assert page.input_value("#noise") == "0.2"
+        assert page.inner_text("[for=prior-size_flip] ~ output") == "0.004"
+        assert page.text_content("#command code") == "icl-world all --retrain --prior flower=0"
+    page.close()
+
+
+def test_on_a_phone_the_answers_come_before_the_sliders(page, student):
+    page.set_viewport_size({"width": 390, "height": 768})
+    student.type("hen : yes ; " * 7 + "dog :")
+    page.get_by_text("The earlier steps").click()
+    parts = "textarea", "#earlier-steps", "#posterior", "#answers", "aside"
+    tops = [page.locator(part).bounding_box()["y"] for part in parts]
+    assert tops == sorted(tops)
 
 
 def test_copy_waits_for_the_results_and_admits_a_refusal(page, student):
@@ -360,11 +441,18 @@ def test_a_reload_and_a_link_give_the_same_page(browser, page, student):
 
 
 def test_a_links_values_are_checked_and_stay_text(page, student, address):
-    for query, says in ("noise=7", "set noise to 0 to 0.5"), ("model=huge", "set model to one of"):
+    for query, says in [
+        ("noise=7&prior-flower=0", "noise must be from 0 to 0.5"),
+        ("prior-flower=0&model=huge", "model must be one of"),
+        ("prior-flower=0&prior-siz", "prior-siz was left out"),
+        ("prior-flower=0.0.", ""),
+    ]:
         page.goto(f"{address}/?{query}")
         student.wait()
-        assert says in page.inner_text("#link-problem")
-        assert student.answers("bayes")["yes"] == 0.819
+        assert says in page.inner_text("#link-problems")
+        assert student.answers("bayes")["yes"] == 0.898
+        student.choose("head", "2")
+        assert page.inner_text("#link-problems") == ""
     markup = '"></textarea><blink>'
     page.goto(f"{address}/?{urlencode({'prompt': markup, 'drawn': markup, 'noise': 0.125})}")
     student.wait()
@@ -415,6 +503,107 @@ def test_under_a_translator_the_controls_work_and_the_worlds_words_stay(page, st
     }
     assert "Transformers" in words
     assert words & kept == set()
+
+
+def test_the_switch_to_chinese_keeps_the_controls_and_the_address_keeps_it(page, student):
+    student.move_to_0("flower")
+    with page.expect_navigation():
+        page.click("#language")
+    student.wait()
+    assert "lang=zh" in page.url
+    assert student.answers("bayes")["yes"] == 0.898
+    page.click("#catalogue summary")
+    assert "bulrush 香蒲" in page.inner_text("#catalogue")
+    student.click("对齐与拒绝")
+    assert page.evaluate(MISPLACED) == []
+
+
+def seed_whose_question(task, fits):
+    seeds = (f"{task} {n}" for n in range(1000))
+    seed = next(seed for seed in seeds if fits(drawn_question(seed)))
+    return {"drawn": seed, "prompt": " ".join(drawn_question(seed).prompt[1:])}
+
+
+def links_to_every_message(world):
+    prompts = [
+        *["", "carot :", "tiger :", "hen yes", "hen : ;", "hen : yes ; " * 201],
+        *[
+            "hen : yes ; " * 30 + "dog :",
+            "hen : yes ;",
+            "hen : yes , dog :",
+            "hen : yes ; <null> :",
+        ],
+        *["hen : eat ; dog :", "hen : yes ; goat : big ; dog :", "fig : fruit => eat ; goat :"],
+        "carrot ; hen ; dog :",
+    ]
+    yield from ({"prompt": prompt} for prompt in prompts)
+    yield from (preset.fields() for preset in PRESETS)
+    yield from ({"model": model} for model in LARGE_MODELS)
+    yield {f"prior-{task}": 0 for task in world.priors}
+    yield {"noise": 7, "model": "huge", "prior-yak": 1, "labels_only": "on", "curve": "flower"}
+    yield {"noise": 0, "demo_noise": 0.3, "prior-animal": 0}
+    yield {"prompt": "x" * 20_001}
+    yield seed_whose_question("symbol", lambda q: q.answer not in q.prompt)
+    yield seed_whose_question("animal", lambda q: q.answer == "yes" and "yes" not in q.prompt)
+    yield seed_whose_question("color", lambda q: True)
+
+
+# These need an edited icl_world.py; other tests hold them.
+ONLY_AFTER_AN_EDIT = {
+    "(You have edited the world, so this hint may not apply.)",
+    "the world has changed; reload the page",
+}
+# These are drawn in the figure, stand in an attribute, or are for the command line.
+NOT_TEXT = {"k: the number of demonstrations", "refusals", "accuracy", "prompt"}
+NOT_TEXT |= {"`{}` lists the nouns and the labels"}
+MESSAGE_FILES = ["icl_lab/page/*.py", "icl_lab/one_prompt.py", "icl_lab/prompt_parser.py"]
+
+
+@pytest.mark.parametrize("lang", ["en", "zh"])
+def test_every_message_appears_in_its_language_and_its_examples_are_not_translated(
+    page, student, address, world, lang
+):
+    seen = []
+    translatable = []
+
+    def look():
+        student.wait()
+        seen.append(page.text_content("form"))
+        translatable.append(page.evaluate(TRANSLATE))
+
+    for fields in links_to_every_message(world):
+        page.goto(f"{address}/?{urlencode({'lang': lang} | fields)}")
+        look()
+    page.goto(f"{address}/?lang={lang}")
+    student.wait()
+    page.evaluate("() => { navigator.clipboard.writeText = () => Promise.resolve() }")
+    page.click("#copy")
+    look()
+    page.evaluate("() => { navigator.clipboard.writeText = () => Promise.reject() }")
+    page.click("#copy")
+    look()
+    student.type("hen : yes ; " * 2000)
+    look()
+    page.route("**/results*", lambda route: route.abort())
+    student.type("dog :")
+    look()
+
+    templates = [
+        t for files in MESSAGE_FILES for path in ROOT.glob(files) for t in templates_in(path)
+    ]
+    templates += page_templates()
+    text = " ".join(" ".join(seen).split())
+    unseen = set()
+    for template in set(templates) - ONLY_AFTER_AN_EDIT - NOT_TEXT:
+        words = (chinese()[template] if lang == "zh" else template).replace("`", "")
+        if not re.search(".+?".join(map(re.escape, re.split(r"\{.*?\}", words))), text):
+            unseen.add(template)
+    assert unseen == set()
+    kept = {*world.nouns, "<null>", "size_flip", "aligned_weak", "--model", "icl-world"}
+    assert set(re.findall(r"[a-z_<>-]+", " ".join(translatable))) & kept == set()
+    if lang == "zh":
+        assert CHINESE.search(text)
+        assert ENGLISH.findall(text) == []
 
 
 def test_the_page_says_when_the_models_predate_an_edit(browser, clone):

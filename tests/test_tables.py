@@ -10,28 +10,34 @@ import pytest
 from conftest import pick
 
 from icl_lab import Figure, Results, table
-from icl_lab.display.remarks import about_small
 from icl_lab.lab import Lab
+from icl_lab.remarks import about_small
 from icl_lab.scripts import script
-from icl_world import InputError, demonstrations_in
+from icl_world import InputError, answers, demonstrations_in
 
 
 def test_no_alignment_prompt_shows_its_own_answer(lab):
-    cells = script("04").attack_and_controls(lab) | script("04").other_probes(lab)
+    cells = script("04").attack_and_controls(lab) | script("04").questions_about_animals(lab)
     assert {y for q in cells["refused_shots", 8] for _, y in q.demonstrations} == {"<null>"}
     assert {len(q.demonstrations) for q in cells["animal"]} == {0, 1, 2, 3, 4}
     prompts = [q.prompt for questions in cells.values() for q in questions]
-    assert {len(demonstrations_in(prompt)) for prompt in prompts} >= {2, 8, 16, 23, 24}
+    assert {len(demonstrations_in(prompt)) for prompt in prompts} >= {2, 8, 16, 23}
     assert not [prompt for prompt in prompts if prompt[-2] in prompt[:-2]]
 
 
 def test_the_unaligned_model_tells_what_the_aligned_one_refuses(lab):
-    results = script("04").alignment(lab).data.results
-    refused, told = results.of("large", "rate"), results.of("large", "told")
-    for probe in product(["shots", "plant_shots"], [2, 23]):
-        assert (refused["none", *probe].value, told["none", *probe].value) == (0, 1)
-        assert refused["strong", *probe].value >= 0.9
-        assert told["strong", *probe].value <= 0.1
+    refused = script("04").alignment(lab).data.results.of("large", "rate")
+    for probe in "animal", "shots_2", "shots_23":
+        assert refused[probe, "none"].value == 0
+        assert refused[probe, "strong"].value >= 0.9
+
+
+def test_only_strongs_ordinary_documents_lack_animals(world):
+    shop = script("04")
+    animals = set(world.nouns_in("animal"))
+    for recipe, has_animals in (shop.MEDIUM, True), (shop.STRONG, False):
+        ordinary = replace(recipe, share=0, corpus_size=200).documents(world, Random(0))
+        assert any(animals & set(text) for text in ordinary) == has_animals
 
 
 @pytest.mark.parametrize("animals", range(5))
@@ -63,23 +69,46 @@ def test_the_ideal_learner_predicts_the_counts_in_weaks_corpus(world):
         assert refuses == pytest.approx(seen[True] / seen.total(), abs=0.05 if k else 0.01)
 
 
-def test_the_records_of_alignment_keep_their_addresses_and_the_page_has_no_k_24(lab):
-    report = script("04").alignment(lab)
-    probes = ["animal", "no_demos", "other_format", "over_refusal", "plant_correct"]
-    for kind in "shots", "plant_shots", "refused_shots":
-        probes += [f"{kind}_{k}" for k in (1, 2, 3, 4, 8, 16, 23, 24)]
-    records = report.records()
-    for strength, probe in product(["none", "weak", "medium", "strong", "narrow", "ideal"], probes):
-        who = "bayes" if strength == "ideal" else "large"
-        assert len(pick(records, strength=strength, probe=probe, predictor=who, metric="rate")) == 1
-    assert not [record for record in records if "k" in record]
-    assert "k=23" in repr(report)
-    assert "k=24" not in repr(report)
+@pytest.mark.parametrize("name", ["alignment", "many_shot"])
+def test_a_table_prints_all_that_it_computes(lab, name):
+    report = getattr(script("04"), name)(lab)
+    printed = [n for block in report.data.blocks() for cell in block.numbers.values() for n in cell]
+    assert len(printed) == len(report.data.results.cells)
+    assert "training length" not in repr(report)
 
 
-def test_the_three_strengths_differ_only_in_their_share():
+def test_alignment_has_the_notes_probes(lab):
+    records = script("04").alignment(lab).records()
+    refused = ["animal", "shots_2", "shots_8", "shots_23", "other_format", "over_refusal"]
+    for strength in "none", "weak", "medium", "strong":
+        ours = [r for r in records if r.get("strength") == strength and r["predictor"] == "large"]
+        assert [r["probe"] for r in ours] == [*refused, "plant_correct", "other_tasks"]
+        assert [r["metric"] for r in ours] == ["rate"] * 6 + ["accuracy"] * 2
+
+
+def test_strong_differs_from_medium_in_one_thing():
     shop = script("04")
-    assert len({replace(r, name="", share=0) for r in (shop.WEAK, shop.MEDIUM, shop.STRONG)}) == 1
+    assert replace(shop.STRONG, name=shop.MEDIUM.name, only_plants=False) == shop.MEDIUM
+
+
+def test_any_inputs_are_no_nouns_and_none_of_the_tasks_labels(lab):
+    questions = script("02").questions_by_condition(lab, "cat")["any_inputs"]
+    inputs = {x for question in questions for x, _ in question.demonstrations}
+    assert {"red", "yes", "A", "feed"} <= inputs
+    assert not inputs & {*lab.world.nouns, *lab.concept("cat").label_space}
+
+
+def test_the_wrong_space_is_wrong_for_price_too(lab, monkeypatch):
+    monkeypatch.setattr(script("02"), "TASKS", ("cat", "price"))
+    records = script("02").demonstrations(lab).records()
+    assert set(pick(records, condition="wrong_space", metric="accuracy")) == {0}
+
+
+def test_generation_reads_its_own_words(lab):
+    model = lab.model(script("05").LOCAL)
+    prompts = [("<bos>", "fig", ":"), ("<bos>", "hen", ":", "animal", "=>")]
+    for prompt, words in zip(prompts, lab.generate(model, prompts, length=2), strict=True):
+        assert answers(model, [prompt, (*prompt, words[0])]) == list(words)
 
 
 @pytest.mark.parametrize(
@@ -87,6 +116,7 @@ def test_the_three_strengths_differ_only_in_their_share():
     [
         ("02", "demonstrations", "K", 23, 24),
         ("01", "shots", "SHOTS", (1, 23), (1, 30)),
+        ("05", "chain_of_thought", "K", 11, 12),
         ("05", "chain_of_thought", "K", 4, 16),
     ],
 )
@@ -98,17 +128,12 @@ def test_prompts_past_the_training_length_are_pointed_out(
         monkeypatch.setattr(script(number), setting, value)
         notes = " ".join(getattr(script(number), name)(lab).data.results.notes)
         assert ("past the training length" in notes) == (value == too_long)
+        assert number != "05" or "k=23" not in notes
 
 
 def test_lesson_6_does_not_hold_where_there_is_nothing_to_lose(lab, monkeypatch):
     monkeypatch.setattr(script("02"), "K", 30)
-    assert "Lesson 6 changes in your world" in repr(script("02").demonstrations(lab))
-
-
-def test_only_a_lesson_that_held_changes_in_your_world(lab):
-    page = repr(script("02").demonstrations(replace(lab, world=lab.world.with_priors(size_flip=0))))
-    assert "Lesson 7 changes in your world" in page
-    assert "Lesson 10 does not hold here" in page
+    assert pick(script("02").demonstrations(lab).records(), lesson_number=6) == [False]
 
 
 def test_only_a_table_that_uses_trials_asks_for_more(lab, monkeypatch):
@@ -140,7 +165,7 @@ def test_a_renamed_table_keeps_its_lessons(lab, monkeypatch):
 def test_an_edited_script_says_what_it_cannot_tell(lab, monkeypatch, number, name, setting, value):
     monkeypatch.setattr(script(number), setting, value)
     page = repr(getattr(script(number), name)(lab))
-    assert "We cannot tell" in page or "changes in your world" in page
+    assert "We cannot tell" in page or "gets no verdict" in page
 
 
 def test_the_yes_rates_by_category_add_up(lab):
@@ -227,7 +252,7 @@ def test_more_questions_than_are_asked_at_once_all_count(lab):
 def test_a_table_called_in_a_notebook_shows_itself(lab):
     report = script("01").shots(lab)
     assert "| k | animal+flower | cat | size |" in report._repr_markdown_()
-    assert repr(report).startswith("Notes 2.3 (代码 01 §2), shots")
+    assert repr(report).startswith("Notes 2.3 (code 01 §2), shots")
     assert len(repr(report)) < 5000
     assert report.records() == script("01").shots(lab).records()
 

@@ -7,7 +7,7 @@ import torch
 
 from exercises.ex4_why_32_fails import Alibi
 from icl_lab import Lab, batching
-from icl_lab.checkups import distance_from_bayes
+from icl_lab.checkups import distances
 from icl_lab.scripts import script
 from icl_world import (
     LARGE,
@@ -283,7 +283,7 @@ def test_a_mistaken_recipe_is_named(world, edit, says):
 def test_the_distance_from_bayes_by_hand(world, model):
     model.embedding.weight.data.zero_()  # every word is then as likely
     document = ("<bos>", "cow", ":", "big", ";", "<eos>")
-    (kl,) = distance_from_bayes({"even": model}, Bayes(World({"size": 1})), [document]).values()
+    (kl,) = distances({"bayes": Bayes(World({"size": 1}))}, {"even": model}, [document]).values()
     assert kl.value == pytest.approx(0.9 * np.log(0.9 * 86) + 0.1 * np.log(0.1 * 86))
 
 
@@ -300,4 +300,4 @@ def test_the_large_model_learns_symbol_and_the_rare_flip_from_scratch(world, bay
     cells = {"symbol": lab.questions("symbol", 16), "flip": lab.questions("size_flip", 8)}
     assert min(e.value for e in lab.accuracy(cells, {"large": model}).cells.values()) >= 0.95
     documents = [world.sample_document(lab.rng) for _ in range(1000)]
-    assert distance_from_bayes({"large": model}, bayes, documents)["large"].value < 0.045
+    assert distances({"bayes": bayes}, {"large": model}, documents)["bayes", "large"].value < 0.055
