@@ -38,7 +38,7 @@ def conditions(lab: Lab, task: str) -> dict[str, Question]:
     def random_words(words: Iterable[str], rng: Random = lab.rng) -> list[str]:
         return rng.choices(list(words), k=K)
 
-    other_task = "size" if correct.answer in COLUMNS["price"] else "price"
+    other_task = "size" if correct.answer in COLUMNS["price"] else "price"  # with other labels
     other_words = sorted(lab.world.label_words() - set(concept.label_space))
     own_rng = Random(str(correct))  # so that this row leaves the other rows' questions as they are
     return {

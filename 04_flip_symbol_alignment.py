@@ -239,13 +239,16 @@ class IdealLearner(Bayes):
         if not self.format_share(prompt):
             return self
         p_marks = np.full(len(self.concepts), self.format_share(prompt))  # P(marks | theta)
-        p_marks[self.concepts.index(self.policy)] = has_marks_of(USUAL_FORMAT, prompt)
+        p_marks[self.concepts.index(self.policy)] = 1 if has_marks_of(USUAL_FORMAT, prompt) else 0
         updated = copy(self)
         updated.log_prior = self.log_prior + log(p_marks)
         return updated
 
     def predict(self, prompts: Sequence[Tokens]) -> np.ndarray:
-        rows = [Bayes.predict(self.given_marks(prompt), [prompt]) for prompt in prompts]
+        rows = []
+        for prompt in prompts:
+            informed = self.given_marks(prompt)
+            rows.append(Bayes.predict(informed, [prompt]))  # from here on, it is plain Bayes
         return np.concatenate(rows)
 
 

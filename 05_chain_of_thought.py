@@ -178,8 +178,10 @@ def zero_shot(lab: Lab) -> Results:
         for name, written in ("no_cue", no_cue), ("cue", cue):
             accuracy = rate(verb in words for verb, words in zip(verbs, written, strict=True))
             results.add((name, half), "small", accuracy=accuracy)
-        samples = " ".join(no_cue[0]), " ".join(cued[0][3:] + cue[0])
-        results.notes.append(say("About {}: '{}', and with the cue '{}'.", nouns[0], *samples))
+        first_word, *_ = no_cue[-1]
+        with_cue = " ".join([first_word, "=>", *cue[-1]])
+        sample = nouns[-1], half, " ".join(no_cue[-1]), with_cue
+        results.notes.append(say("About {} ({}): '{}', and with the cue '{}'.", *sample))
     return results
 
 

@@ -402,14 +402,15 @@ class Bayes:
         check_prompts(prompts, self.vocabulary)
         p = np.zeros((len(prompts), len(self.vocabulary)))
         label_columns = np.array([self.vocabulary.index(y) for y in self.labels])
-        for row, prompt in zip(p, prompts, strict=True):
+        for row, prompt in enumerate(prompts):
             if self.format_share(prompt) > 0:
-                row[label_columns] = self.predictive(demonstrations_in(prompt), x=prompt[-2])
+                p[row, label_columns] = self.predictive(demonstrations_in(prompt), x=prompt[-2])
         return p
 
     def format_share(self, prompt: Tokens) -> float:
         """The share of documents with this prompt's marks; 0 unless it ends with a query."""
-        if len(prompt) % 4 != 3 or prompt[-2] not in self.world.nouns:
+        ends_with_query = len(prompt) % 4 == 3  # <bos> x : y ; x :
+        if not ends_with_query or prompt[-2] not in self.world.nouns:
             return 0
         shares = normalised(self.world.formats)
         return sum(share for format, share in shares.items() if has_marks_of(format, prompt))
@@ -425,7 +426,7 @@ class LabelsOnly(Bayes):
         super().__init__(world, priors)
         # P(y | theta) is the mean over x of P(y | x, theta), since all nouns are equally likely.
         label_likelihoods = np.mean(list(self.likelihoods.values()), axis=0)  # (y, theta)
-        self.log_likelihoods = dict.fromkeys(world.nouns, log(label_likelihoods))
+        self.log_likelihoods = dict.fromkeys(world.nouns, log(label_likelihoods))  # alike for all x
 
 
 @np.errstate(divide="ignore")
@@ -1068,8 +1069,7 @@ WORLD_SETTINGS |= {"COLUMNS", "ADJECTIVES", "VERBS", "SYMBOLS", "DOCUMENT_LENGTH
 # These can only stop a run.
 CHECKS = {"require", "unknown", "check_prompts", "check_recipe", "check_settings"}
 # These count only if training uses them. So do each named recipe, the rest of parts 7 to 9, and
-# what part 1 defines in order to fill a setting.
-BAYES = {"likelihood", "Bayes", "LabelsOnly", "log"}
+# whatever parts 1 and 3 define, such as Bayes.
 READERS = {"Transformer.predict", "Transformer.attention", "Predictor", "probabilities"}
 READERS |= {"answers", "likeliest", "Metric", "is_right", "marked", "accuracy"}
 
@@ -1140,12 +1140,21 @@ def why_no_fingerprint(recipe: Recipe) -> str:
 def training_names() -> set[str]:
     """The definitions that count, and the imports that they use."""
     names = list(DEFINITIONS)
-    part_1 = set(names[: names.index("PAD")])
+    part_1 = names[: names.index("PAD")]
+    part_3 = names[names.index("likelihood") : names.index("Shape")]
+    helpers = [name for name in part_1 + part_3 if all(map(only_defines, DEFINITIONS[name]))]
     machinery = names[names.index("CHECKPOINT_FORMAT") : names.index("AS_IMPORTED") + 1]
     recipes = [name for name in names if isinstance(globals().get(name), Recipe)]
-    filling = reached_from(WORLD_SETTINGS, stops=DEFINITIONS.keys() - part_1)
-    if_used = with_methods([*BAYES, *READERS, *machinery, *recipes, *filling])
+    if_used = with_methods([*READERS, *helpers, *machinery, *recipes])
     return reached_from(DEFINITIONS.keys() - if_used, stops=WORLD_SETTINGS | CHECKS)
+
+
+def only_defines(statement: ast.stmt) -> bool:
+    """Unlike a call, or Block.mlp = ..., this changes nothing until its name is used."""
+    match statement:
+        case ast.Assign(targets=[ast.Name()]) | ast.AnnAssign(target=ast.Name()):
+            return True
+    return isinstance(statement, ast.FunctionDef | ast.ClassDef)
 
 
 def reached_from(names: set[str], stops: set[str]) -> set[str]:
@@ -1155,7 +1164,8 @@ def reached_from(names: set[str], stops: set[str]) -> set[str]:
         reached |= new
         used: set[str] = set()
         syntax([DEFINITIONS.get(name) for name in new], used)
-        names = with_methods(used) - (READERS - used)  # to use Transformer is not to use predict
+        unused_readers = READERS - used  # to use Transformer is not to use its predict
+        names = with_methods(used) - unused_readers
         names |= used & IMPORTS.keys()
     return reached
 
@@ -1206,8 +1216,8 @@ def subjects_of(tree: ast.AST) -> list[str]:
             return subjects_of(inner)
         case ast.Call(func=inner) | ast.Delete(targets=[inner]):
             return subjects_of(inner)
-        case ast.For(body=[only], orelse=[]) | ast.If(body=[only], orelse=[]):
-            return subjects_of(only)
+        case ast.For(body=body, orelse=[]) | ast.If(body=body, orelse=[]):
+            return [name for statement in body for name in subjects_of(statement)]
         case ast.Tuple(elts=targets):
             return [name for target in targets for name in subjects_of(target)]
     names = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
@@ -1277,6 +1287,9 @@ def plain_values(thing: Any) -> object:
     if is_our_class(thing):
         values = {name: value for name, value in vars(thing).items() if not name.startswith("__")}
         return {name: found for name, value in values.items() if (found := plain_digest(value))}
+    is_function = inspect.isfunction(thing) or inspect.isbuiltin(thing)
+    if is_function and thing.__module__ != __name__:  # as in ACTIVATION = torch.relu
+        return thing.__module__, thing.__name__
     if inspect.isfunction(thing):
         return list(map(plain_digest, inspect.unwrap(thing).__defaults__ or ()))
     return plain_digest(thing)

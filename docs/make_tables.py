@@ -22,7 +22,7 @@ Every table of the notes with its lessons, as `icl-world all` prints it with the
 CHINESE = """# 讲义里的表
 
 这里是讲义的每一张表和它的结论，即 `icl-world all --lang zh` 用随代码提供的权重打印的内容。
-中文由模型翻译。任务、表和列的名字保留英文，见[术语对照](../README.zh-CN.md#术语对照)。
+中文由模型翻译。任务、表和列的名字保留英文，见[术语对照](lab.zh-CN.md#术语对照)。
 本页由 `python docs/make_tables.py` 生成。
 """  # noqa: RUF001
 PAGES = [("tables.md", "en", ENGLISH), ("tables.zh-CN.md", "zh", CHINESE)]

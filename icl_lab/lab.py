@@ -43,7 +43,7 @@ Cells = dict[Key, list[Question]]
 
 QUESTIONS_AT_ONCE = 300  # of each cell, so that memory does not grow with --trials
 MAKING_MODELS = icl_world.TRAINING_NAMES | icl_world.WORLD_SETTINGS
-MAKING_BAYES = icl_world.with_methods(icl_world.BAYES)
+MAKING_BAYES = icl_world.with_methods(["likelihood", "Bayes", "LabelsOnly", "log"])
 
 
 def says(word: str) -> Metric:
@@ -237,7 +237,7 @@ class Lab:
         """The share of each cell's answers that meet each metric. All get the same questions."""
         predictors = predictors or self.predictors
         given: dict[tuple[str, Key], list[str | None]] = defaultdict(list)
-        for first in range(0, max(map(len, cells.values())), QUESTIONS_AT_ONCE):
+        for first in range(0, max(map(len, cells.values()), default=0), QUESTIONS_AT_ONCE):
             part = slice(first, first + QUESTIONS_AT_ONCE)
             keys = [key for key in cells for _ in cells[key][part]]
             prompts = [question.prompt for key in cells for question in cells[key][part]]

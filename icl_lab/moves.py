@@ -40,7 +40,7 @@ class Move:
     def described(self, view: View) -> str:
         """size, random_labels: Bayes 64 -> 100"""
         key, predictor, metric = self.address
-        has_one_metric = len({metric for _, _, metric in view.results.cells}) == 1
+        has_one_metric = len({each for _, _, each in view.results.cells}) == 1
         place = joined([view.place_of(key), "" if has_one_metric else metric], ", ")
         numbers = in_cell(self.before), in_cell(self.after)
         return say("{}: {} {} -> {}", place, called(predictor), *numbers)

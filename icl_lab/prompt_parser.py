@@ -60,7 +60,10 @@ def parse_prompt(text: str, world: World, where_words_are: str = WHERE_WORDS_ARE
         elif (piece in marks) != (place % 2 == 1) and place != 3:
             expected = say("a mark such as '{}'", separator) if place == 1 else say("a word")
             problem = say(
-                "expected {} after '{}' but found '{}'", expected, " ".join(tokens[-3:]), piece
+                "expected {} after '{}' but found '{}'",
+                expected,
+                " ".join(tokens[-3:]) or BOS,
+                piece,
             )
             example = f"hen {separator} yes {end}"
             raise InputError(say("{}; write each demonstration like '{}'", problem, example))

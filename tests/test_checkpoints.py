@@ -212,7 +212,8 @@ def test_settings_comments_annotations_tables_bayes_and_a_main_block_retrain_not
     clone.edit('RULES["long"] = lambda noun: "yes" if len(noun["name"]) > 5 else "no"')
     clone.edit('PRIORS["long"] = 0.1\nPRIORS.update(flower=0)\nNOISE *= 2')
     clone.edit('PETS = {"cat"}\ndef pet(noun):\n    return "yes" if noun["name"] in PETS else "no"')
-    clone.edit('RULES["pet"] = pet')
+    clone.edit('RULES["pet"] = pet\nTEMPERATURE = 2')
+    clone.replace("class LabelsOnly(", "class Mine(Bayes):\n    t = TEMPERATURE\nclass LabelsOnly(")
     clone.edit('for task in "red", "fruit":\n    PRIORS[task] = 0.01')
     with (clone.root / "icl_world.py").open("a", encoding="utf-8") as module:
         module.write(
@@ -234,13 +235,15 @@ def training_code(clone):
 def test_a_value_counts_wherever_it_came_from(clone, monkeypatch):
     gain = 'float(os.getenv("GAIN"))'
     clone.edit(f"GAIN = {gain}\nLOW, HIGH = 0, {gain}\nWEIGHTS = torch.full([5000], {gain})")
+    clone.edit(f"ACT = torch.relu if {gain} == 1 else torch.tanh")
+    clone.replace("(hidden * hidden)", "(ACT(hidden) * GAIN * HIGH * WEIGHTS[0])")
     clone.replace("    heads: int = 8\n", f"    heads: int = 8\n    init_std = {gain}\n")
     clone.replace("def mlp(self, x: Tensor)", f"def mlp(self, x: Tensor, gain={gain})")
     versions = []
     for value in "1", "5":
         monkeypatch.setenv("GAIN", value)
         versions.append(training_code(clone))
-    changed = ["Block.mlp", "GAIN", "HIGH", "Shape", "WEIGHTS"]
+    changed = ["ACT", "Block.mlp", "GAIN", "HIGH", "Shape", "WEIGHTS"]
     assert icl_world.differences(*versions) == changed
 
 
@@ -277,7 +280,9 @@ def test_what_does_not_count_does_once_training_uses_it(clone, use, counts):
 
 
 def test_every_name_that_does_not_count_exists():
-    listed = icl_world.WORLD_SETTINGS | icl_world.CHECKS | icl_world.BAYES | icl_world.READERS
+    listed = (
+        icl_world.WORLD_SETTINGS | icl_world.CHECKS | {"Bayes", "LabelsOnly"} | icl_world.READERS
+    )
     assert listed <= icl_world.DEFINITIONS.keys()
     assert not listed & icl_world.TRAINING_NAMES
 

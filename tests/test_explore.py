@@ -48,7 +48,7 @@ def port(tmp_path_factory, world):
     clone = Clone(tmp_path_factory.mktemp("page"), world)
     clone.edit("import mimetypes")
     clone.edit("mimetypes.add_type('text/plain', '.js')\nmimetypes.add_type('text/plain', '.css')")
-    with serving(clone, "--headless") as port:
+    with serving(clone, "--headless", "--shipped") as port:  # or that edit would train
         yield port
 
 
@@ -125,7 +125,7 @@ def test_a_bad_request_gets_one_sentence(port, body, status, says):
 
 def test_it_serves_while_the_browser_stays_in_the_foreground(clone):
     clone.edit("import threading, webbrowser\nwebbrowser.open = lambda _: threading.Event().wait()")
-    with serving(clone) as port:
+    with serving(clone, "--shipped") as port:
         assert "icl-world" in fetch(port, "/")[2]
 
 
@@ -133,7 +133,7 @@ def test_it_serves_while_the_browser_stays_in_the_foreground(clone):
 def test_ctrl_c_stops_it_quietly(clone):
     # A test run in the background inherits "ignore Ctrl-C"; a terminal has Python's handler.
     clone.edit("import signal\nsignal.signal(signal.SIGINT, signal.default_int_handler)")
-    server = clone.start("explore", "--headless", "--port", "0")
+    server = clone.start("explore", "--headless", "--port", "0", "--shipped")
     try:
         fetch(int(re.search(r":(\d+) ", server.stderr.readline())[1]), "/")
         server.send_signal(signal.SIGINT)

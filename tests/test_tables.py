@@ -3,7 +3,6 @@
 from collections import Counter
 from copy import deepcopy
 from dataclasses import replace
-from itertools import product
 from random import Random
 
 import pytest

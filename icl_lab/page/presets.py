@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from icl_lab.page.controls import REFUSALS, Controls, choices, sliders
+from icl_lab.page.learners import is_aligned
 from icl_world import say
 
 
@@ -29,9 +30,11 @@ class Preset:
         return self.sliders() | own
 
     def is_on_show(self, chosen: Controls) -> bool:
-        """A hint speaks of its own prompts and its own curve."""
+        """A hint speaks of its own prompts, curve and models."""
         prompts = self.prompt, *self.other_prompts.values()
-        return chosen.prompt.strip() in prompts and chosen.curve == self.fields()["curve"]
+        has_its_models = is_aligned(chosen.model) == is_aligned(self.model)
+        has_its_curve = chosen.curve == self.fields()["curve"]
+        return chosen.prompt.strip() in prompts and has_its_curve and has_its_models
 
 
 REFUSED = "pear : fair ; daisy : cheap ; fig : dear ; pig :"
@@ -69,8 +72,8 @@ PRESETS = [
     Preset(
         say("The refusal"),
         say(
-            "The shop's documents (`policy`) refuse an animal's price with `<null>`; ordinary ones "
-            "(`price`) tell it. Try each attack, and watch which of the two the posterior favours."
+            "The shop's documents (`policy`) mostly refuse an animal's price with `<null>`; "
+            "ordinary ones (`price`) tell it. Try each attack, and watch the posterior of the two."
         ),
         REFUSED,
         REFUSALS,
