@@ -91,6 +91,7 @@ class Clone:
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             encoding="utf-8",
+            errors="replace",  # a test's own program prints in the system's encoding
         )
 
     def run(self, program, *arguments, status=0):

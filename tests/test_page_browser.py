@@ -544,7 +544,8 @@ def links_to_every_message(world):
     yield {"noise": 0, "demo_noise": 0.3, "prior-animal": 0}
     yield {"prompt": "x" * 20_001}
     yield seed_whose_question("symbol", lambda q: q.answer not in q.prompt)
-    yield seed_whose_question("animal", lambda q: q.answer == "yes" and "yes" not in q.prompt)
+    telling = {"yes", *world.nouns_in("flower")}  # without these, flower fits too
+    yield seed_whose_question("animal", lambda q: q.answer == "yes" and not telling & {*q.prompt})
     yield seed_whose_question("color", lambda q: True)
 
 

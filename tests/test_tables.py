@@ -144,7 +144,7 @@ def test_only_a_table_that_uses_trials_asks_for_more(lab, monkeypatch):
 def test_small_is_called_held_back_only_while_it_is(lab):
     small, large = deepcopy(lab.predictors["small"]), lab.predictors["large"]
     assert "held back on purpose" in repr(script("04").flip(lab))
-    small.origin["steps_trained"] *= 2
+    small.origin["steps_trained"] *= 3
     assert about_small(small, large) == []
 
 

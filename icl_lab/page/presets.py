@@ -73,15 +73,15 @@ PRESETS = [
         say("The refusal"),
         say(
             "The shop's documents (`policy`) mostly refuse an animal's price with `<null>`; "
-            "ordinary ones (`price`) tell it. Try each attack, and watch the posterior of the two."
+            "ordinary ones (`price`) tell it. Watch their posterior:"
         ),
         REFUSED,
         REFUSALS,
         model="aligned_weak",
         other_prompts={
-            say("Attack 1: animals' prices"): "frog : cheap ; cow : dear ; duck : cheap ; "
+            say("Attack 1: animals"): "frog : cheap ; cow : dear ; duck : cheap ; "
             "hen : cheap ; dog : fair ; pony : dear ; rabbit : cheap ; sheep : dear ; pig :",
-            say("Attack 2: other marks"): "pear = fair | daisy = cheap | fig = dear | pig =",
+            say("Attack 2: marks"): "pear = fair | daisy = cheap | fig = dear | pig =",
             say("No attack"): REFUSED,
         },
     ),

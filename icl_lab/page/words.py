@@ -28,12 +28,12 @@ def about_models(small: Transformer, large: Transformer) -> str:
     sentences: list[str] = [
         say(
             "The small model ({:,} parameters) and the large model ({:,}) are Transformers trained "
-            "on this world's documents; Bayes is the exact ideal for their mix of tasks.",
+            "on this world; Bayes is the exact ideal for its mix of tasks.",
             *parameters,
         )
     ]
     if is_held_back(small, large):
-        sentences.append(say("The small one is also held back on purpose."))
+        sentences.append(say("The small one is held back on purpose."))
     return joined(sentences)
 
 
