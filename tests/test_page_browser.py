@@ -601,7 +601,7 @@ def test_every_message_appears_in_its_language_and_its_examples_are_not_translat
             unseen.add(template)
     assert unseen == set()
     kept = {*world.nouns, "<null>", "size_flip", "aligned_weak", "--model", "icl-world"}
-    assert set(re.findall(r"[a-z_<>-]+", " ".join(translatable))) & kept == set()
+    assert set(re.findall(r"[A-Za-z_<>-]+", " ".join(translatable))) & kept == set()
     if lang == "zh":
         assert CHINESE.search(text)
         assert ENGLISH.findall(text) == []
