@@ -23,7 +23,7 @@ SOURCES = [*ROOT.glob("*.py"), *ROOT.glob("icl_lab/**/*.py"), *ROOT.glob("exerci
 TEMPLATE_AT = {"say": 0, "Conclusion": 0, "Lesson": 1}
 BUILD_TEMPLATES = ("sentences.py", "tables.py", "render.py")
 CHINESE = re.compile("[\u4e00-\u9fff]")
-ENGLISH = re.compile(r"\b(?:the|and|is|of|with|has|to|it|are|no [a-z]{3,} [a-z])\b")
+ENGLISH = re.compile(r"\b(?:the|and|is|of|with|has|to|(?<!s/)it(?!/s)|are|no [a-z]{3,} [a-z])\b")
 IN_JINJA = re.compile(r"""\bsay\((?:"([^"]+)"|'([^']+)')""")
 
 

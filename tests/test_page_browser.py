@@ -378,7 +378,9 @@ def test_back_undoes_a_preset_a_draw_and_a_reset(page, student):
         browsers.expect(page).not_to_have_url(before, timeout=PATIENCE)
         student.wait()
         page.evaluate("history.back()")
-        browsers.expect(page.locator("#prior-flower")).to_have_value("0", timeout=PATIENCE)
+        browsers.expect(page.locator("#prior-flower")).to_have_value(
+            re.compile(r"^0(\.0)?$"), timeout=PATIENCE
+        )
         browsers.expect(page.locator("textarea")).to_have_value(
             "hen : yes ; pig :", timeout=PATIENCE
         )
