@@ -356,9 +356,9 @@ def test_a_sweep_says_first_that_it_trains(command, monkeypatch):
 @pytest.mark.slow
 def test_an_added_noun_and_task_are_trained_and_seen_in_ask(clone):
     clone.edit('CATALOGUE += "yak animal brown big dear"; PRIORS["flower_flip"] = 0.1')
-    clone.replace("steps: int = 1", "steps: int = 10  # 1")
+    clone.replace("trange(1, recipe.steps + 1,", "trange(1, 3,")
     prompt = "lily : no ; yak : yes ; fig : yes ; rose :"
-    assert "vocabulary, documents; undo it" in clone.run("ask", prompt)[1]
+    assert "train, vocabulary, documents; undo it" in clone.run("ask", prompt)[1]
     answer = clone.json("ask", prompt)
     assert answer["posterior"]["flower_flip"] > 0.8
     assert "yak" in answer["predictions"]["large"]

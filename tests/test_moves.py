@@ -1,6 +1,7 @@
 """What a table says after an edit: which cells moved, and no verdict that rests on them."""
 
 import re
+from copy import deepcopy
 from dataclasses import replace
 
 import pytest
@@ -56,7 +57,7 @@ def test_rounding_moves_nothing(world):
     @torch.no_grad()
     def model(recipe):
         if recipe not in rough:
-            rough[recipe] = exact_model(recipe)
+            rough[recipe] = deepcopy(exact_model(recipe))
             for weight in rough[recipe].parameters():
                 weight *= 1 + 1e-6 * torch.randn_like(weight)
         return rough[recipe]
@@ -91,7 +92,7 @@ def test_the_largest_moves_come_first_and_a_few_are_listed(lab):
     report = script("01").posterior(replace(lab, world=lab.world.with_priors(flower=0)))
     page = flat(repr(report))
     assert "this one: flower, step=1, carrot:no: Bayes 0.495 -> 0.000 animal, step=1" in page
-    assert f"and {len(report.moves) - 6} more" in page
+    assert moves.listed(report.moves, report.data, most=2)[2:] == ["and 3 more"]
     assert "pick the task:" not in page
     assert "gets no verdict" in page
 
