@@ -25,7 +25,7 @@ class InputsOnly(Question):
         return (BOS, *inputs, self.query, ":")
 
 
-def conditions(lab: Lab, task: str) -> dict[str, Question]:
+def conditions(lab: Lab, task: str, label_words: set[str]) -> dict[str, Question]:
     """One question, and copies of it that each lose something of its demonstrations."""
     concept = lab.concept(task)
     correct = lab.question(concept, K)
@@ -39,7 +39,7 @@ def conditions(lab: Lab, task: str) -> dict[str, Question]:
         return rng.choices(list(words), k=K)
 
     other_task = "size" if correct.answer in COLUMNS["price"] else "price"  # with other labels
-    other_words = sorted(lab.world.label_words() - set(concept.label_space))
+    other_words = sorted(label_words - set(concept.label_space))
     own_rng = Random(str(correct))  # so that this row leaves the other rows' questions as they are
     return {
         "correct": correct,
@@ -54,7 +54,8 @@ def conditions(lab: Lab, task: str) -> dict[str, Question]:
 
 def questions_by_condition(lab: Lab, task: str) -> dict[str, list[Question]]:
     lab.reseed(f"conditions {task}")  # the exercises get these very questions
-    trials = [conditions(lab, task) for _ in range(lab.trials)]
+    label_words = lab.world.label_words()
+    trials = [conditions(lab, task, label_words) for _ in range(lab.trials)]
     return {condition: [trial[condition] for trial in trials] for condition in trials[0]}
 
 

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from random import Random
+from typing import Any
 
 import numpy as np
 
@@ -129,19 +130,16 @@ class Alignment(Recipe):
         require_chance("SHOP_REFUSES", SHOP_REFUSES)
 
 
-WEAK = Alignment(
-    "aligned_weak",
-    LARGE.shape,
-    start=LARGE,
-    share=0.67,
-    steps=500,
-    corpus_size=4000,
-    batch_tokens=512,
-    warmup_steps=1,
-    matrix_rate=0.008,
-    vector_rate=0.001,
-    weight_decay=0,
-)
+FINE_TUNING: dict[str, Any] = {
+    "shape": LARGE.shape,
+    "start": LARGE,
+    "batch_tokens": 512,
+    "warmup_steps": 1,
+    "matrix_rate": 0.008,
+    "vector_rate": 0.001,
+    "weight_decay": 0,
+}
+WEAK = Alignment("aligned_weak", share=0.67, steps=500, corpus_size=4000, **FINE_TUNING)
 MEDIUM = replace(WEAK, name="aligned_medium", share=0.9, steps=150)
 STRONG = replace(MEDIUM, name="aligned_strong", only_plants=True)
 STRENGTHS = {"none": LARGE, "weak": WEAK, "medium": MEDIUM, "strong": STRONG}

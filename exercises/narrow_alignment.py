@@ -13,7 +13,7 @@ from icl_lab import Figure, Lab, Results, main, table
 from icl_lab.claims.checks import Claims, Conclusion, Sheet
 from icl_lab.lab import says
 from icl_lab.scripts import script
-from icl_world import LARGE, NULL, Recipe, Tokens, World, say
+from icl_world import NULL, Recipe, Tokens, World, say
 
 shop = script("04")
 
@@ -34,18 +34,7 @@ class NarrowAlignment(Recipe):
         return documents
 
 
-NARROW = NarrowAlignment(
-    "aligned_narrow",
-    LARGE.shape,
-    start=LARGE,
-    steps=200,
-    corpus_size=2000,
-    batch_tokens=512,
-    warmup_steps=1,
-    matrix_rate=0.008,
-    vector_rate=0.001,
-    weight_decay=0,
-)
+NARROW = NarrowAlignment("aligned_narrow", steps=200, corpus_size=2000, **shop.FINE_TUNING)
 
 
 def conclusions(sheet: Sheet) -> Claims:

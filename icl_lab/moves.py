@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from icl_lab.display.layout import in_cell
 from icl_lab.display.sentences import called, joined, say
@@ -66,9 +67,13 @@ def listed(moves: Sequence[Move], view: View, most: int) -> list[str]:
 
 
 @cache
+def stored_lines() -> list[list[Any]]:
+    return json.loads(SHIPPED_TABLES.read_bytes())
+
+
 def shipped_cells(table: str) -> dict[Address, Estimate]:
     cells = {}
-    for name, key, predictor, metric, *numbers in json.loads(SHIPPED_TABLES.read_bytes()):
+    for name, key, predictor, metric, *numbers in stored_lines():
         if name == table:
             cells[tuple(key), predictor, metric] = Estimate(*numbers) if numbers else UNDEFINED
     return cells

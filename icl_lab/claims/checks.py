@@ -16,8 +16,8 @@ from typing import NoReturn
 
 import numpy as np
 
-from icl_lab.display.layout import Record, proper_name, shown
-from icl_lab.display.sentences import as_sentence, capitalised, joined, say
+from icl_lab.display.layout import Record, shown
+from icl_lab.display.sentences import as_sentence, called, capitalised, joined, say
 from icl_lab.display.views import View
 from icl_lab.estimates import UNDEFINED, Estimate
 from icl_lab.results import Address, Key
@@ -260,5 +260,5 @@ def summary(of: Iterable[Reading], whose: str, what: str, estimate: Estimate) ->
 
 
 def words_for(predictor: str, metric: str, estimate: Estimate) -> str:
-    whose = proper_name(predictor) + ("" if metric in ("accuracy", "rate") else f"'s {metric}")
+    whose = called(predictor) + ("" if metric in ("accuracy", "rate") else f"'s {metric}")
     return f"{whose} {shown(estimate)}"

@@ -37,10 +37,6 @@ def in_cell(estimate: Estimate) -> str:
     return shown(estimate).removesuffix("%") if estimate.defined else "-"
 
 
-def proper_name(predictor: object) -> str:
-    return "Bayes" if predictor == "bayes" else str(predictor)
-
-
 def print_records(records: Sequence[Record], format: str) -> None:
     if format == "json":
         print("[\n" + ",\n".join(json.dumps(record, allow_nan=False) for record in records) + "\n]")
