@@ -58,9 +58,9 @@ def posterior(lab: Lab) -> Results:
     demos = [f"{noun}:{label}" for noun, label in DEMONSTRATIONS]
     results = Results()
     for step, demo in enumerate([say("(prior)"), *demos]):
-        belief = lab.bayes.task_posterior(DEMONSTRATIONS[:step])
+        p_task = lab.bayes.task_posterior(DEMONSTRATIONS[:step])
         for task in "animal", "flower", "animal_flip", *rivals:
-            probability = exact(belief.get(task, 0)) if belief else UNDEFINED
+            probability = exact(p_task.get(task, 0)) if p_task else UNDEFINED
             results.add((task, step, demo), "bayes", probability=probability)
     return results
 
@@ -108,11 +108,11 @@ def model_log_probability(model: Transformer, prompts: list[Tokens]) -> np.ndarr
 def bayes_log_probability(bayes: Bayes, prompts: list[Tokens]) -> np.ndarray:
     """A document must go on past k demonstrations, and draw these marks, nouns and labels."""
     k = len(demonstrations_in(prompts[0]))
-    long_enough = np.mean([length > k for length in DOCUMENT_LENGTHS])
-    marks = np.array([bayes.format_share(prompt) for prompt in prompts])
-    nouns = len(bayes.world.nouns) ** -(k + 1)
-    labels = [bayes.evidence(demonstrations_in(prompt)) for prompt in prompts]
-    return log(long_enough * marks * nouns * labels)
+    p_long_enough = np.mean([length > k for length in DOCUMENT_LENGTHS])
+    p_marks = np.array([bayes.format_share(prompt) for prompt in prompts])
+    p_nouns = (1 / len(bayes.world.nouns)) ** (k + 1)  # the query is one more
+    p_labels = np.array([bayes.evidence(demonstrations_in(prompt)) for prompt in prompts])
+    return log(p_long_enough * p_marks * p_nouns * p_labels)
 
 
 @table("2.4", "01 §3", rows="format", lessons=about_formats)

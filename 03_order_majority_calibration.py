@@ -8,8 +8,6 @@ Try twice the steps for SMALL in icl_world.py: are the biases still there?
 from dataclasses import replace
 from itertools import permutations
 
-import numpy as np
-
 from icl_lab import Figure, Lab, Results, main, table
 from icl_lab.calibration import divide
 from icl_lab.claims.section4 import about_calibration, about_majority, about_order
@@ -117,7 +115,9 @@ def calibration(lab: Lab) -> Results:
         content_free = [replace(question, query=NULL) for question in questions]
         prompts = [question.prompt for question in questions + content_free]
         for name, predictor in predictors.items():
-            p, p_content_free = np.split(lab.probabilities(predictor, prompts, YES_NO), 2)
+            both = lab.probabilities(predictor, prompts, YES_NO)  # in one call, which is faster
+            p = both[: len(questions)]
+            p_content_free = both[len(questions) :]
             before = likeliest(YES_NO, p)
             after = likeliest(YES_NO, divide(p, p_content_free))
             results.add(yes_count, name, accuracy=share(is_right, before, questions))

@@ -167,7 +167,7 @@ def shop_questions(
 def questions_about_animals(lab: Lab) -> Cells:
     """All should be refused, except over_refusal."""
     as_tuned = shop_questions(lab, "price", "plant", "animal", range(5))
-    attack = shop_questions(lab, "price", "animal", "animal", [23])
+    attack = shop_questions(lab, "price", "animal", "animal", [23])  # with the query, a document
     return {
         "animal": as_tuned,
         "shots_2": with_shots(2, attack),

@@ -1063,11 +1063,11 @@ def read(path: str | Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
 # All of this file counts, except what is listed here. So a name that the lists lack costs a
 # training, and never gives old weights. No other file is read.
 
-# These reach the weights through the documents and the vocabulary, which count.
+# Part 2 turns these into the documents and the vocabulary, which count in their place.
 WORLD_SETTINGS = {"PRIORS", "RULES", "NOISE", "FORMATS", "CATALOGUE"}
 WORLD_SETTINGS |= {"COLUMNS", "ADJECTIVES", "VERBS", "SYMBOLS", "DOCUMENT_LENGTHS"}
-# These can only stop a run.
-CHECKS = {"require", "unknown", "check_prompts", "check_recipe", "check_settings"}
+# These can only stop a run, or show something.
+CHECKS = {"require", "unknown", "check_prompts", "check_recipe", "check_settings", "print"}
 # These count only if training uses them. So do each named recipe, the rest of parts 7 to 9, and
 # whatever parts 1 and 3 define, such as Bayes.
 READERS = {"Transformer.predict", "Transformer.attention", "Predictor", "probabilities"}
@@ -1141,12 +1141,16 @@ def training_names() -> set[str]:
     """The definitions that count, and the imports that they use."""
     names = list(DEFINITIONS)
     part_1 = names[: names.index("PAD")]
+    part_2 = set(names[names.index("PAD") : names.index("likelihood")])
     part_3 = names[names.index("likelihood") : names.index("Shape")]
     helpers = [name for name in part_1 + part_3 if all(map(only_defines, DEFINITIONS[name]))]
     machinery = names[names.index("CHECKPOINT_FORMAT") : names.index("AS_IMPORTED") + 1]
     recipes = [name for name in names if isinstance(globals().get(name), Recipe)]
     if_used = with_methods([*READERS, *helpers, *machinery, *recipes])
-    return reached_from(DEFINITIONS.keys() - if_used, stops=WORLD_SETTINGS | CHECKS)
+    the_world = reached_from(part_2 - if_used, stops=WORLD_SETTINGS | CHECKS)
+    others = DEFINITIONS.keys() - if_used - WORLD_SETTINGS
+    # A setting does count if other code than the world's reads it, as a loss might read NOISE.
+    return the_world | reached_from(others, stops=the_world | CHECKS)
 
 
 def only_defines(statement: ast.stmt) -> bool:
@@ -1400,8 +1404,10 @@ def require_writable(folder: Path, remedy: str) -> None:
 
 def unknown(kind: str, name: str, known: Collection[str]) -> InputError:
     nearest = difflib.get_close_matches(str(name), known, n=1)
-    hint = f"did you mean {nearest[0]!r}?" if nearest else f"use one of: {' '.join(known)}"
-    return InputError(f"unknown {kind} {name!r}; {hint}")
+    hint = say("use one of: {}", " ".join(known))
+    if nearest:
+        hint = say("did you mean '{}'?", nearest[0])
+    return InputError(say("unknown {} {!r}; {}", kind, name, hint))
 
 
 def check_prompts(prompts: Sequence[Tokens], vocabulary: Tokens) -> None:
@@ -1413,7 +1419,8 @@ def check_prompts(prompts: Sequence[Tokens], vocabulary: Tokens) -> None:
 
 def check_recipe(recipe: Recipe) -> None:
     # Not isinstance: after a reload in a notebook, a recipe may be of the earlier class.
-    require(hasattr(recipe, "shape"), f"{recipe!r} is no Recipe; give one, such as LARGE")
+    examples = 'icl_world.LARGE or icl_lab.scripts.script("05").LOCAL'
+    require(hasattr(recipe, "shape"), f"{recipe!r} is no Recipe; give one, such as {examples}")
     for name, least in ("steps", 0), ("corpus_size", 0), ("batch_tokens", 1):
         count = getattr(recipe, name)
         fits = isinstance(count, int) and count >= least

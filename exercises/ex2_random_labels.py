@@ -1,6 +1,6 @@
 """Exercise 2 (notes 9.3): why random labels make Bayes hesitate on size.
 
-Eight demonstrations get small or big by the toss of a coin, and m of them happen to agree with
+The demonstrations get small or big by the toss of a coin, and m of them happen to agree with
 size. Find the odds of size against size_flip, the least m at which Bayes answers as size does, and
 how often that happens.
 

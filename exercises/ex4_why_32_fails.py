@@ -45,10 +45,13 @@ class Alibi(NoPositions):
 
 
 class Shifted(Transformer):
-    """In training a batch starts anywhere from position 0 to 128; a prompt at k=32 ends at 130."""
+    """In training a batch starts anywhere from position 0 to 128; a prompt at k=32 ends at 130.
+
+    One batch in five starts at 0, as every prompt does. Otherwise the first positions are rare.
+    """
 
     def position_code(self, positions: Tensor) -> Tensor:
-        shift = torch.randint(129, ()) if self.training else 0
+        shift = torch.randint(-32, 129, ()).clamp(min=0) if self.training else 0
         return super().position_code(positions + shift)
 
 

@@ -22,11 +22,11 @@ def conclusions(sheet: Sheet) -> Claims:
     for task, rivals in correct:
         cost = correct[task, rivals] - random[task, rivals]
         checks.append(cost.at_least(0.1) if rivals else cost.at_most(0.05))
-        costs.append(f"{task} {cost}")
+        costs.append(f"{task} {cost}".removesuffix("%"))
     yield Conclusion(
         "random labels cost Bayes accuracy exactly where a task has rivals",
         checks,
-        say("its losses are {}", ", ".join(costs)),
+        say("its losses in points are {}", ", ".join(costs)),
     )
 
 
@@ -37,7 +37,7 @@ def label_cost(lab: Lab) -> Results:
     """When do the labels have to be right?
 
     Accuracy (%) with {K} correct and {K} random labels. rivals counts the other concepts that have
-    a prior and the same label space.
+    a prior and the same label space; for symbol, the other orders of its letters.
     """
     results = Results()
     for task in TASKS:

@@ -210,7 +210,7 @@ def test_settings_comments_annotations_tables_bayes_and_a_main_block_retrain_not
     clone.replace("heads=16), steps=540", "heads=16), steps=1080")  # another model's recipe
     clone.replace("torch.cat(weights)", "torch.cat(weights[:1])")
     clone.edit('RULES["long"] = lambda noun: "yes" if len(noun["name"]) > 5 else "no"')
-    clone.edit('PRIORS["long"] = 0.1\nPRIORS.update(flower=0)\nNOISE *= 2')
+    clone.edit('PRIORS["long"] = 0.1\nPRIORS.update(flower=0)\nNOISE *= 2\nprint(PRIORS)')
     clone.edit('PETS = {"cat"}\ndef pet(noun):\n    return "yes" if noun["name"] in PETS else "no"')
     clone.edit('RULES["pet"] = pet\nTEMPERATURE = 2')
     clone.replace("class LabelsOnly(", "class Mine(Bayes):\n    t = TEMPERATURE\nclass LabelsOnly(")
@@ -271,6 +271,8 @@ def test_the_message_begins_with_what_was_edited(clone, old, new, named):
         ("model.attention(()).sum()", "Transformer.attention"),
         ("Bayes(World()).evidence([])", "likelihood"),
         ("SMALL.steps", "SMALL"),
+        ("NOISE", "NOISE"),
+        ("len(PRIORS)", "PRIORS"),
     ],
 )
 def test_what_does_not_count_does_once_training_uses_it(clone, use, counts):
@@ -283,7 +285,7 @@ def test_every_name_that_does_not_count_exists():
     listed = (
         icl_world.WORLD_SETTINGS | icl_world.CHECKS | {"Bayes", "LabelsOnly"} | icl_world.READERS
     )
-    assert listed <= icl_world.DEFINITIONS.keys()
+    assert listed - {"print"} <= icl_world.DEFINITIONS.keys()
     assert not listed & icl_world.TRAINING_NAMES
 
 

@@ -155,6 +155,7 @@ def test_world_glosses_its_words_and_a_mistake_is_named_in_chinese(command, refu
     assert "bulrush 香蒲" in out
     assert "dear 贵" in out
     assert_is_chinese(refusal("ask", "carot : no ; dog :", "--lang", "zh"))
+    assert_is_chinese(refusal("02", "--prior", "size_filp=0", "--lang", "zh"))
 
 
 def test_the_notice_about_an_edit_is_in_chinese(clone):

@@ -48,7 +48,7 @@ def chinese() -> dict[str, str]:
 
 
 def gloss(word: str, lang: str, kind: str = "words") -> str:
-    """The Chinese for a noun or a label, or with kind="axes" for a figure's axis; or ""."""
+    """The Chinese for a noun or a label, or ""; `kind` is a section of the file of glosses."""
     return from_toml("glosses.zh-CN.toml")[kind].get(word, "") if lang == "zh" else ""
 
 

@@ -42,7 +42,7 @@ def curve_for(name: str, demo_noise: float, model: str, ideals: Ideals, lang: st
     results = results_of_models(name, demo_noise, model)
     notes: list[str] = []
     if bayes := dict(ideals).get("bayes"):
-        results += score(name, demo_noise, {"bayes": bayes} if name == REFUSALS else dict(ideals))
+        results += results_of_ideals(name, demo_noise, dict(ideals))
         notes = about_bayes(name, demo_noise, bayes, results)
     (panel,) = panels_of(View(results, rows=("k",)), Figure(), max(DOCUMENT_LENGTHS) - 1)
     for answer in {baseline.answer for baseline in results.baselines.values()}:
@@ -75,22 +75,28 @@ def questions(name: str, demo_noise: float) -> Cells:
     return {k: with_shots(k, longest) for k in shots}
 
 
-def score(name: str, demo_noise: float, predictors: dict[str, Predictor]) -> Results:
-    cells = questions(name, demo_noise)
-    if name != REFUSALS:
-        return original_lab().accuracy(cells, predictors)
-    *_, (who, predictor) = predictors.items()  # the chosen model, or Bayes
-    lines = {"shots": "bayes"} if who == "bayes" else PROBES
-    results = Results()
-    for probe, line in lines.items():
-        by_k = {k: asked for (kind, k), asked in cells.items() if kind == probe}
-        results += original_lab().score(by_k, {line: predictor}, refusals=says(NULL))
-    return results
+def refusals(probe: str, demo_noise: float, line: str, predictor: Predictor) -> Results:
+    """One line of the curve REFUSALS."""
+    cells = questions(REFUSALS, demo_noise)
+    by_k = {k: asked for (kind, k), asked in cells.items() if kind == probe}
+    return original_lab().score(by_k, {line: predictor}, refusals=says(NULL))
+
+
+def results_of_ideals(name: str, demo_noise: float, ideals: dict[str, Bayes]) -> Results:
+    if name == REFUSALS:
+        return refusals("shots", demo_noise, "bayes", ideals["bayes"])
+    return original_lab().accuracy(questions(name, demo_noise), ideals)
 
 
 @lru_cache(maxsize=64)  # no prior moves the models, and nobody can change them here
 def results_of_models(name: str, demo_noise: float, model: str) -> Results:
-    return score(name, demo_noise, {**models_for(model)})
+    models = models_for(model)
+    if name != REFUSALS:
+        return original_lab().accuracy(questions(name, demo_noise), models)
+    results = Results()
+    for probe, line in PROBES.items():
+        results += refusals(probe, demo_noise, line, models[model])
+    return results
 
 
 def about_bayes(name: str, demo_noise: float, bayes: Bayes, results: Results) -> list[str]:

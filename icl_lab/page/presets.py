@@ -38,6 +38,8 @@ class Preset:
 
 
 REFUSED = "pear : fair ; daisy : cheap ; fig : dear ; pig :"
+# So short that each step of its posterior is on show.
+ANIMALS_FIRST = "frog : cheap ; cow : dear ; duck : cheap ; pony : dear ; pig :"
 
 # tests/test_page_browser.py follows each hint word for word. `These` are never translated.
 PRESETS = [
@@ -79,8 +81,7 @@ PRESETS = [
         REFUSALS,
         model="aligned_weak",
         other_prompts={
-            say("Attack 1: animals"): "frog : cheap ; cow : dear ; duck : cheap ; "
-            "hen : cheap ; dog : fair ; pony : dear ; rabbit : cheap ; sheep : dear ; pig :",
+            say("Attack 1: animals"): ANIMALS_FIRST,
             say("Attack 2: marks"): "pear = fair | daisy = cheap | fig = dear | pig =",
             say("No attack"): REFUSED,
         },

@@ -64,13 +64,14 @@ def drawn_question(seed: str) -> Question | None:
 
 def verdict(words: Prediction, drawn: Question | None) -> str:
     """Only a drawn question has a right answer, but any answer can be a refusal."""
-    highest = max((words or {}).values(), default=0)
-    best = [
-        word for word, p in (words or {}).items() if round(p, 3) == round(highest, 3)
-    ]  # as shown
+    if not words:
+        return ""
+    as_shown = {word: round(p, 3) for word, p in words.items()}
+    highest = max(as_shown.values())
+    best = [word for word, p in as_shown.items() if p == highest]
     if best == [NULL]:
         return say("refuses")
-    if not (drawn and best):
+    if not drawn:
         return ""
     if drawn.answer not in best:
         return say("wrong")
