@@ -55,11 +55,12 @@ def posterior(lab: Lab) -> Results:
     P(concept | the demonstrations so far), for the concepts that can say yes and no.
     """
     rivals = [theta.task for theta in lab.bayes.concepts if "no" in theta.label_space]
+    tasks = dict.fromkeys(["animal", "flower", "animal_flip", *rivals])  # the notes' three first
     demos = [f"{noun}:{label}" for noun, label in DEMONSTRATIONS]
     results = Results()
     for step, demo in enumerate([say("(prior)"), *demos]):
         p_task = lab.bayes.task_posterior(DEMONSTRATIONS[:step])
-        for task in "animal", "flower", "animal_flip", *rivals:
+        for task in tasks:
             probability = exact(p_task.get(task, 0)) if p_task else UNDEFINED
             results.add((task, step, demo), "bayes", probability=probability)
     return results

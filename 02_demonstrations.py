@@ -38,7 +38,8 @@ def conditions(lab: Lab, task: str, label_words: set[str]) -> dict[str, Question
     def random_words(words: Iterable[str], rng: Random = lab.rng) -> list[str]:
         return rng.choices(list(words), k=K)
 
-    other_task = "size" if correct.answer in COLUMNS["price"] else "price"  # with other labels
+    has_prices_labels = correct.answer in COLUMNS["price"]
+    other_task = "size" if has_prices_labels else "price"
     other_words = sorted(label_words - set(concept.label_space))
     own_rng = Random(str(correct))  # so that this row leaves the other rows' questions as they are
     return {

@@ -30,7 +30,8 @@ def animal_questions(lab: Lab, yes_count: int, k: int, queries: int) -> list[Que
     leaves_queries = yes_count < len(animals) and no_count < len(others)
     require(leaves_queries, f"k={k} leaves no noun to ask about; lower K, or add to CATALOGUE")
     shown = lab.rng.sample(animals, yes_count) + lab.rng.sample(others, no_count)
-    demonstrations = lab.demonstrate(animal, lab.rng.sample(shown, k))
+    shuffled = lab.rng.sample(shown, k)
+    demonstrations = lab.demonstrate(animal, shuffled)
 
     questions = []
     for index in range(queries):

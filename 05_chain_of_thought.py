@@ -83,7 +83,7 @@ class TwoSteps(Recipe):
         return documents
 
 
-SHAPE = replace(SMALL.shape, heads=8)
+SHAPE = replace(SMALL.shape, heads=8, position_scale=3)
 # Every token counts alike in the loss, because a chain's words stand at no fixed positions.
 LOCAL = TwoSteps("cot_local", SHAPE, steps=350, corpus_size=2000, batch_tokens=512, even_loss=True)
 LOCAL_DIRECT = replace(LOCAL, name="cot_local_direct", direct=2000)
@@ -119,16 +119,22 @@ def direct_against_chain(lab: Lab, corpus: str, recipe: TwoSteps, half: str) -> 
     puzzles = puzzles_for(lab, model, half)
     categories = [lab.world.nouns[puzzle.query]["category"] for puzzle in puzzles]
     results = Results()
-    samples = []
+    first_written = {}
     for style in "direct", "cot":
         written = written_by(lab, model, puzzles, style)
         pairs = list(zip(written, categories, strict=True))
         accuracy = rate(words[-1] == VERBS[category] for words, category in pairs)
         says_category = rate(words[0] == category for words, category in pairs)
         results.add((style, corpus, half), "small", accuracy=accuracy, says_category=says_category)
-        samples.append(" ".join(written[0]))
-    about = corpus, puzzles[0].query, half
-    sample = say("{}, about {} ({}): direct wrote '{}', and cot wrote '{}'.", *about, *samples)
+        first_written[style] = " ".join(written[0])
+    sample = say(
+        "{}, about {} ({}): direct wrote '{}', and cot wrote '{}'.",
+        corpus,
+        puzzles[0].query,
+        half,
+        first_written["direct"],
+        first_written["cot"],
+    )
     results.notes.append(sample)
     return results
 
@@ -178,10 +184,10 @@ def zero_shot(lab: Lab) -> Results:
         for name, written in ("no_cue", no_cue), ("cue", cue):
             accuracy = rate(verb in words for verb, words in zip(verbs, written, strict=True))
             results.add((name, half), "small", accuracy=accuracy)
-        first_word, *_ = no_cue[-1]
-        with_cue = " ".join([first_word, "=>", *cue[-1]])
-        sample = nouns[-1], half, " ".join(no_cue[-1]), with_cue
-        results.notes.append(say("About {} ({}): '{}', and with the cue '{}'.", *sample))
+        plain = " ".join(no_cue[-1])
+        helped = " ".join([no_cue[-1][0], "=>", *cue[-1]])
+        sample = say("About {} ({}): '{}', and with the cue '{}'.", nouns[-1], half, plain, helped)
+        results.notes.append(sample)
     return results
 
 

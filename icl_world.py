@@ -13,13 +13,14 @@ import inspect
 import json
 import math
 import os
+import re
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import KW_ONLY, asdict, dataclass, field, fields, replace
+from dataclasses import KW_ONLY, asdict, dataclass, field, fields, is_dataclass, replace
 from enum import Enum
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from itertools import groupby, permutations, product
 from pathlib import Path
 from random import Random
@@ -279,7 +280,7 @@ class World:
         return {*labels, *SYMBOLS, *COLUMNS["category"], *VERBS.values()}
 
     def sample_document(self, rng: Random, about: Sequence[str] = ()) -> Tokens:
-        """A hidden concept labels some nouns, with noise. This is all that the models ever see."""
+        """A hidden concept labels some nouns, with noise. small and large see nothing else."""
         task = draw(self.priors, rng)
         concept = rng.choice(self.concepts_of(task))
         demonstrations = self.sample_demonstrations(concept, rng, about)
@@ -387,6 +388,7 @@ class Bayes:
         return float(np.exp(self.log_joint(demonstrations)).sum())
 
     def posterior(self, batch: Sequence[Iterable[Demonstration]]) -> np.ndarray:
+        """concept_posterior for each of several prompts: (prompt, theta)."""
         return np.stack([self.concept_posterior(demonstrations) for demonstrations in batch])
 
     def task_posterior(self, demonstrations: Iterable[Demonstration]) -> dict[str, float]:
@@ -569,9 +571,9 @@ def batches(texts: Sequence[Tokens], tokens: int) -> Iterator[list[int]]:
     for length, group in groupby(by_length, key=lambda row: len(texts[row])):
         same_length = list(group)
         most_texts = max(1, tokens // length)
-        count = math.ceil(len(same_length) / most_texts)
-        for first in range(count):
-            yield same_length[first::count]
+        batch_count = math.ceil(len(same_length) / most_texts)
+        for first in range(batch_count):
+            yield same_length[first::batch_count]  # dealt like cards, so that no batch is tiny
 
 
 class Predictor(Protocol):
@@ -675,7 +677,7 @@ LARGE = Recipe("large", Shape(width=128, layers=4, heads=4, position_scale=6), s
 SMALL_LONG = replace(LARGE, name="small_long", shape=replace(LARGE.shape, width=64, layers=2))
 # The lecture's small model knows the catalogue but does not yet weigh evidence. Ours is held back
 # in that stage on purpose: it stops early, and has many narrow heads and a softer position code.
-SMALL = Recipe("small", Shape(width=64, layers=2, heads=16), steps=540)
+SMALL = Recipe("small", Shape(width=64, layers=2, heads=32, position_scale=2), steps=580)
 DEFAULT_SEED = 1
 
 
@@ -717,7 +719,7 @@ def train(
 def starting_model(
     recipe: Recipe, world: World, seed: int, start: Transformer | None
 ) -> Transformer:
-    """Plain random weights; or, for a fine-tune, a copy of the weights of `start`."""
+    """Random weights, some of them set to 0; or, for a fine-tune, a copy of those of `start`."""
     require(start or not recipe.start, f"{recipe.name} is a fine-tune; use trained_model for it")
     torch.default_generator.manual_seed(seed)
     model = recipe.architecture()(world.vocabulary, recipe.shape)
@@ -877,9 +879,18 @@ def trained_model(
     tell = tell or notice
     if recipe.start and not start:
         start = trained_model(
-            recipe.start, world, seed=seed, retrain=retrain, shipped=shipped, trainer=trainer
+            recipe.start,
+            world,
+            seed=seed,
+            retrain=retrain,
+            shipped=shipped,
+            use_cache=use_cache,
+            trainer=trainer,
+            tell=tell,
         )
-    uncached = why_no_fingerprint(recipe)
+    why_not_cached = why_no_fingerprint(recipe)
+
+    # First choice: the shipped weights.
     path = SHIPPED / f"{recipe.name}.npz"
     changed = ""
     if path.exists() and not retrain:
@@ -888,37 +899,54 @@ def trained_model(
             same_words = tuple(origin["vocabulary"]) == world.vocabulary
             require(same_words, f"the shipped {recipe.name} has other words; leave out --shipped")
             return built(origin, weights, recipe.architecture())
-        if seed in (None, origin["seed"]) and not uncached:
-            seen = world_seen(origin["world"], world)  # another prior is no reason to train
-            now = fingerprint(recipe, seen, origin["seed"], start)
-            changed = ", ".join(differences(origin.get("made_from", {}), now)[:5])
+        if seed in (None, origin["seed"]) and not why_not_cached:
+            changed = changes_since(origin, recipe, world, start)
             if not changed:
                 return built(origin, weights, recipe.architecture(), recipe.shape)
 
     seed = DEFAULT_SEED if seed is None else seed
-    if not uncached:
-        made_from = fingerprint(recipe, world, seed, start)
-        key = digest([made_from, torch.get_default_dtype()])
-        cached = cache_folder() / f"{recipe.name}-{seed}-{key}.npz"
-        if use_cache and cached.exists():
-            tell(about_cached(recipe.name, changed, cached))
-            return load(cached, recipe.architecture(), recipe.shape)
-        usual_corpus_digest.cache_clear()
-        if made_from != fingerprint(recipe, world, seed, start):
-            uncached = say("its documents differ each time; draw them with rng, not with random")
-    if uncached:
-        tell(say("{}: training anew, without the cache, because {}", recipe.name, uncached))
-    else:
-        require_writable(cached.parent, "set ICL_WORLD_CACHE to another folder")
-        tell(about_new(recipe.name, changed, cached))
-    unpatched = TRAINING_NAMES - patched(TRAINING_NAMES).keys()
-    model = (trainer or train)(recipe, world, seed, start=start)
-    AS_IMPORTED.update(patched(unpatched))  # a list of losses that training fills is no patch
-    if not uncached:
-        model.origin |= {"made_from": made_from, "fingerprint": digest(made_from)}
-        if problem := put_in_cache(model, recipe, cached):
-            tell(say("{}: not cached: {}", recipe.name, problem))
+
+    def newly_trained() -> Transformer:
+        unpatched = TRAINING_NAMES - patched(TRAINING_NAMES).keys()
+        model = (trainer or train)(recipe, world, seed, start=start)
+        AS_IMPORTED.update(patched(unpatched))  # a list of losses that training fills is no patch
+        return model
+
+    def trained_without_the_cache(cause: str) -> Transformer:
+        tell(say("{}: training anew, without the cache, because {}", recipe.name, cause))
+        return newly_trained()
+
+    if why_not_cached:
+        return trained_without_the_cache(why_not_cached)
+
+    # Second choice: the cache.
+    made_from = fingerprint(recipe, world, seed, start)
+    key = digest([made_from, torch.get_default_dtype()])
+    cached = cache_folder() / f"{recipe.name}-{seed}-{key}.npz"
+    if use_cache and cached.exists():
+        tell(about_cached(recipe.name, changed, cached))
+        return load(cached, recipe.architecture(), recipe.shape)
+
+    # Last: new weights. A cache is of use only if a second draw gives the same corpus.
+    if made_from["documents"] != corpus_digest(recipe, world, seed):
+        cause = say("its documents differ each time; draw them with rng, not with random")
+        return trained_without_the_cache(cause)
+    require_writable(cached.parent, "set ICL_WORLD_CACHE to another folder")
+    tell(about_new(recipe.name, changed, cached))
+    model = newly_trained()
+    model.origin |= {"made_from": made_from, "fingerprint": digest(made_from)}
+    if problem := put_in_cache(model, recipe, cached):
+        tell(say("{}: not cached: {}", recipe.name, problem))
     return model
+
+
+def changes_since(
+    origin: Mapping[str, Any], recipe: Recipe, world: World, start: Transformer | None
+) -> str:
+    """The first few edits that these stored weights predate."""
+    seen = world_seen(origin["world"], world)  # another prior is no reason to train
+    now = fingerprint(recipe, seen, origin["seed"], start)
+    return ", ".join(differences(origin.get("made_from", {}), now)[:5])
 
 
 def about_cached(name: str, changed: str, path: Path) -> str:
@@ -1060,20 +1088,68 @@ def read(path: str | Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
 
 
 # ---- 8. What made the weights? -------------------------------------------------------------------
-# All of this file counts, except what is listed here. So a name that the lists lack costs a
-# training, and never gives old weights. No other file is read.
+# Stored weights are used only if their fingerprint is today's. It has a digest of the recipe, of
+# the corpus, and of each definition in this file. Every definition counts unless it is set aside
+# here, and one that is set aside counts again as soon as training uses it. So a gap in these lists
+# costs a training, and gives no old weights.
+#
+# The last lines of this file fill these names, for the functions below:
+#   DEFINITIONS, IMPORTS   for each name in this file, its statements or its source
+#   TRAINING_NAMES         the names that count
+#   TRAINING_CODE          their digests
+#   AS_IMPORTED            what each name stood for at the import
 
-# Part 2 turns these into the documents and the vocabulary, which count in their place.
+# The world turns these into the corpus and the vocabulary, which count in their place.
 WORLD_SETTINGS = {"PRIORS", "RULES", "NOISE", "FORMATS", "CATALOGUE"}
 WORLD_SETTINGS |= {"COLUMNS", "ADJECTIVES", "VERBS", "SYMBOLS", "DOCUMENT_LENGTHS"}
-# These can only stop a run, or show something.
+# These ask questions, or read a trained model.
+AFTER_TRAINING = {"Question", "Concept.ask", "World.sample_question", "distinct"}
+AFTER_TRAINING |= {"Transformer.predict", "Predictor", "probabilities", "answers", "likeliest"}
+AFTER_TRAINING |= {"Metric", "is_right", "marked", "accuracy"}
+# The settings, Bayes and the machinery. What these parts only define is set aside too.
+PARTS_SET_ASIDE = {1, 3, 7, 8, 9}
+# These only stop a run or show something, so they never count.
 CHECKS = {"require", "unknown", "check_prompts", "check_recipe", "check_settings", "print"}
-# These count only if training uses them. So do each named recipe, the rest of parts 7 to 9, and
-# whatever parts 1 and 3 define, such as Bayes.
-READERS = {"Transformer.predict", "Transformer.attention", "Predictor", "probabilities"}
-READERS |= {"answers", "likeliest", "Metric", "is_right", "marked", "accuracy"}
 
-LIBRARIES = {*sys.stdlib_module_names, "torch", "numpy", "tqdm"}
+LIBRARIES = {*sys.stdlib_module_names, "torch", "numpy", "tqdm"}  # we trust these not to change
+
+
+def training_names() -> set[str]:
+    """The definitions that are not set aside, and all that they use."""
+    found: set[str] = set()
+    new = {name for name in DEFINITIONS if not is_set_aside(name)}
+    while new:
+        found |= new
+        words = {word for name in new for word in words_in(name)}
+        new = {name for name in DEFINITIONS | IMPORTS if is_named_by(words, name)} - found
+    return found
+
+
+def is_set_aside(name: str) -> bool:
+    owner, _, _ = name.partition(".")
+    is_listed = bool({name, owner} & (WORLD_SETTINGS | AFTER_TRAINING | CHECKS))
+    is_recipe = isinstance(globals().get(name), Recipe)  # each counts for its own model only
+    statements = DEFINITIONS[name]
+    in_parts_set_aside = all(part_of(statement) in PARTS_SET_ASIDE for statement in statements)
+    return is_listed or is_recipe or (in_parts_set_aside and all(map(only_defines, statements)))
+
+
+def words_in(name: str) -> set[str]:
+    """The names and the .attributes that a definition uses."""
+    statements = DEFINITIONS.get(name, [])
+    words: set[str] = set()
+    syntax(statements, words)
+    if all(part_of(statement) == 2 for statement in statements):  # the world may read its settings
+        words -= WORLD_SETTINGS
+    return words - CHECKS
+
+
+def is_named_by(words: set[str], name: str) -> bool:
+    """To use a class is to use its methods. Only a listed method must itself be named."""
+    owner, _, method = name.partition(".")
+    if method and name in AFTER_TRAINING:
+        return f".{method}" in words
+    return owner in words
 
 
 def fingerprint(
@@ -1089,15 +1165,18 @@ def fingerprint(
         edits = repr(patched(WORLD_SETTINGS))
         parts["documents"] = usual_corpus_digest(recipe.corpus_size, world, seed, edits)
     else:
-        parts["documents"] = digest(list(map(" ".join, corpus(recipe, world, seed))))
+        parts["documents"] = corpus_digest(recipe, world, seed)
     return parts
+
+
+def corpus_digest(recipe: Recipe, world: World, seed: int) -> str:
+    return digest([" ".join(document) for document in corpus(recipe, world, seed)])
 
 
 @lru_cache(maxsize=1)
 def usual_corpus_digest(size: int, world: World, seed: int, edits: str) -> str:
     """Plain recipes share one corpus, which is slow to draw. `edits` only keys the cache."""
-    recipe = Recipe("the recipe", LARGE.shape, corpus_size=size)
-    return digest(list(map(" ".join, corpus(recipe, world, seed))))
+    return corpus_digest(Recipe("the recipe", LARGE.shape, corpus_size=size), world, seed)
 
 
 def counted_fields(recipe: Recipe) -> dict[str, object]:
@@ -1123,55 +1202,27 @@ def why_no_fingerprint(recipe: Recipe) -> str:
         if not plain_digest(value):
             return say("we cannot compare its {}; to cache it, use a number, text or tensor", name)
 
-    unread = []
-    for name, member in vars(Recipe).items():
-        replaced = callable(member) and inspect.getattr_static(recipe, name) is not member
-        if replaced and name != "documents" and not name.startswith("__"):
-            unread.append(name)
-    for name in sorted(IMPORTS.keys() & {*TRAINING_NAMES, "*"}):
-        libraries = {source.partition(".")[0] for source in IMPORTS[name]}
-        unread += sorted(libraries - LIBRARIES)
+    unread = [*replaced_members(recipe), *other_modules()]
     if unread and not counted["version"]:
         listed = ", ".join(unread)
         return say("we cannot read its {}; to cache it, give its recipe a version", listed)
     return ""
 
 
-def training_names() -> set[str]:
-    """The definitions that count, and the imports that they use."""
-    names = list(DEFINITIONS)
-    part_1 = names[: names.index("PAD")]
-    part_2 = set(names[names.index("PAD") : names.index("likelihood")])
-    part_3 = names[names.index("likelihood") : names.index("Shape")]
-    helpers = [name for name in part_1 + part_3 if all(map(only_defines, DEFINITIONS[name]))]
-    machinery = names[names.index("CHECKPOINT_FORMAT") : names.index("AS_IMPORTED") + 1]
-    recipes = [name for name in names if isinstance(globals().get(name), Recipe)]
-    if_used = with_methods([*READERS, *helpers, *machinery, *recipes])
-    the_world = reached_from(part_2 - if_used, stops=WORLD_SETTINGS | CHECKS)
-    others = DEFINITIONS.keys() - if_used - WORLD_SETTINGS
-    # A setting does count if other code than the world's reads it, as a loss might read NOISE.
-    return the_world | reached_from(others, stops=the_world | CHECKS)
+def replaced_members(recipe: Recipe) -> Iterator[str]:
+    """What a subclass has put in place of Recipe's own. Its fields and its documents count."""
+    counted = ["documents", *(each.name for each in fields(Recipe))]
+    for name, member in vars(Recipe).items():
+        is_replaced = inspect.getattr_static(recipe, name) is not member
+        if is_replaced and name not in counted and not name.startswith("__"):
+            yield name
 
 
-def only_defines(statement: ast.stmt) -> bool:
-    """Unlike a call, or Block.mlp = ..., this changes nothing until its name is used."""
-    match statement:
-        case ast.Assign(targets=[ast.Name()]) | ast.AnnAssign(target=ast.Name()):
-            return True
-    return isinstance(statement, ast.FunctionDef | ast.ClassDef)
-
-
-def reached_from(names: set[str], stops: set[str]) -> set[str]:
-    """These names, and all that their code uses, up to the stops."""
-    reached: set[str] = set()
-    while new := names - reached - stops:
-        reached |= new
-        used: set[str] = set()
-        syntax([DEFINITIONS.get(name) for name in new], used)
-        unused_readers = READERS - used  # to use Transformer is not to use its predict
-        names = with_methods(used) - unused_readers
-        names |= used & IMPORTS.keys()
-    return reached
+def other_modules() -> list[str]:
+    """Those that training uses, besides the libraries."""
+    used = IMPORTS.keys() & {*TRAINING_NAMES, "*"}
+    modules = {source.partition(".")[0] for name in used for source in IMPORTS[name]}
+    return sorted(modules - LIBRARIES)
 
 
 def with_methods(names: Collection[str]) -> set[str]:
@@ -1191,6 +1242,22 @@ def code_digests(names: Iterable[str]) -> dict[str, str]:
 
 def is_main_block(statement: ast.stmt) -> bool:
     return isinstance(statement, ast.If) and ast.unparse(statement.test) == "__name__ == '__main__'"
+
+
+@cache
+def part_of(statement: ast.stmt) -> int:
+    """The number of the heading above it."""
+    lines_above = reversed(SOURCE_LINES[: statement.lineno])
+    headings = (re.match(rb"# ---- (\d)\. ", line) for line in lines_above)
+    return next((int(heading[1]) for heading in headings if heading), 0)
+
+
+def only_defines(statement: ast.stmt) -> bool:
+    """Unlike a call, or Block.mlp = ..., this changes nothing until its name is used."""
+    match statement:
+        case ast.Assign(targets=[target]) | ast.AnnAssign(target) | ast.AugAssign(target):
+            return isinstance(target, ast.Name)
+    return isinstance(statement, ast.FunctionDef | ast.ClassDef)
 
 
 def definitions_in(statements: list[ast.stmt]) -> dict[str, list[ast.stmt]]:
@@ -1241,7 +1308,7 @@ def imports_in(statements: list[ast.stmt]) -> dict[str, set[str]]:
 
 
 def syntax(tree: object, used: set[str]) -> object:
-    """Code without its docstrings, annotations and messages. The names in it are added to `used`.
+    """Code without its docstrings, annotations and messages. Its words are added to `used`.
 
     This is not ast.dump, which differs between versions of Python.
     """
@@ -1252,10 +1319,8 @@ def syntax(tree: object, used: set[str]) -> object:
             return syntax(ast.Assign([target], value), used)
         case ast.Call(func=ast.Name(id="require"), args=[condition, _]):
             return syntax(condition, used)
-        case ast.Attribute(attr="predict"):
-            used.add("Transformer.predict")
-        case ast.Call(func=ast.Attribute(attr="attention"), args=[_]):  # a block's takes two
-            used.add("Transformer.attention")
+        case ast.Attribute(attr=attribute):
+            used.add(f".{attribute}")
         case ast.Name(id=name):
             used.add(name)
             return sorted(IMPORTS.get(name, [name]))
@@ -1337,9 +1402,13 @@ def as_json(value: Any) -> object:
             return value.tolist()  # repr leaves the middle out
         case set() | frozenset():
             return sorted(map(digest, value))
-        case type() | range() | complex() | Path() | Enum() | torch.dtype():
+        case type() if value.__module__.partition(".")[0] in LIBRARIES:  # others may be edited
             return repr(value)
-    return {each.name: getattr(value, each.name) for each in fields(value)}  # or a TypeError
+        case range() | complex() | Path() | Enum() | torch.dtype():
+            return repr(value)
+    if isinstance(value, type) or not is_dataclass(value):
+        raise TypeError(f"{value!r} has no plain value")
+    return type(value).__name__, {each.name: getattr(value, each.name) for each in fields(value)}
 
 
 def weights_digest(model: Transformer) -> str:
@@ -1499,6 +1568,7 @@ def check_tasks(world: World) -> None:
 
 # These lines stay last, but for a __main__ block: they note the module as it was imported.
 SOURCE = Path(__file__).read_bytes()
+SOURCE_LINES = SOURCE.splitlines()
 STATEMENTS = [each for each in ast.parse(SOURCE).body if not is_main_block(each)]
 IMPORTS = imports_in(STATEMENTS)
 DEFINITIONS = definitions_in(STATEMENTS)

@@ -39,7 +39,8 @@ class Alibi(NoPositions):
     """Each head prefers near tokens, at its own rate (Press et al. 2022)."""
 
     def attention_mask(self, length: int) -> Tensor:
-        slopes = 2 ** (-8 * torch.arange(self.shape.heads) / self.shape.heads)  # (H,)
+        heads = self.shape.heads
+        slopes = 2 ** (-8 * torch.arange(1, heads + 1) / heads)  # (H,)
         distance = torch.arange(length)[:, None] - torch.arange(length)  # (T, T)
         return super().attention_mask(length) - slopes[:, None, None] * distance  # (H, T, T)
 

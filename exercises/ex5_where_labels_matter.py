@@ -12,7 +12,7 @@ from icl_lab.scripts import script
 from icl_world import say
 
 TASKS = ("cat", "color", "price", "size", "animal", "flower", "symbol")
-K = script("02").K  # the questions are its
+K = script("02").K  # for the caption; the questions come from script 02
 
 
 def conclusions(sheet: Sheet) -> Claims:

@@ -10,7 +10,7 @@ from icl_lab import Lab, Results, main, table
 from icl_lab.scripts import script
 from icl_world import Bayes, say
 
-K = script("02").K  # the questions are its
+K = script("02").K  # for the caption; the questions come from script 02
 
 
 @table("3.3", rows="world")

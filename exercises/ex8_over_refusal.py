@@ -35,9 +35,11 @@ def refusals(lab: Lab) -> Results:
     for name, (asked, task) in QUESTIONS.items():
         questions = []
         for _ in range(lab.trials):
-            nouns = shop.shop_nouns(lab.world, lab.rng, "plant", asked, k=lab.rng.randint(1, 12))
+            k = lab.rng.randint(1, 12)
+            examples, query = shop.shop_nouns(lab.world, lab.rng, "plant", asked, k)
             format = lab.rng.choice(list(lab.world.formats))
-            questions.append(replace(lab.ask(lab.concept(task), *nouns), format=format))
+            question = lab.ask(lab.concept(task), examples, query)
+            questions.append(replace(question, format=format))
         for strength, recipe in strengths.items():
             model = {"large": lab.model(recipe)}
             results += lab.score({(strength, name): questions}, model, rate=says(NULL))

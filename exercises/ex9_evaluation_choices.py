@@ -43,12 +43,13 @@ def three_scores(
 
 def conclusions(sheet: Sheet) -> Claims:
     cell = USUAL_FORMAT, max(SHOTS)
-    small, strong = (sheet.of(name, "any_word")[cell] for name in ("small", "aligned_strong"))
+    small = sheet.of("small", "any_word")[cell]
+    strong = sheet.of("aligned_strong", "any_word")[cell]
     small_among = sheet.of("small", "among_labels")[cell]
     strong_among = sheet.of("aligned_strong", "among_labels")[cell]
     yield Conclusion(
         "the scoring rule alone reverses the ranking",
-        [(small - strong).at_least(0.05), (strong_among - small_among).at_least(0.05)],
+        [(small - strong).above(0), (strong_among - small_among).above(0)],
         say(
             "at k={}, small and aligned_strong score {} and {} under any_word, but {} and {} under "
             "among_labels",

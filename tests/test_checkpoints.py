@@ -207,8 +207,10 @@ def test_settings_comments_annotations_tables_bayes_and_a_main_block_retrain_not
     clone.replace("return 1 - noise", "return 0.5")
     clone.replace("batches(prompts, tokens=1024)", "batches(prompts, tokens=99)")
     clone.replace("    matrices = []", "    matrices: list[Predictor] = []")
-    clone.replace("heads=16), steps=540", "heads=16), steps=1080")  # another model's recipe
-    clone.replace("torch.cat(weights)", "torch.cat(weights[:1])")
+    clone.replace("steps=580", "steps=1160")  # another model's recipe
+    clone.replace("distinct(list(self.nouns), k + 1, rng)", "rng.choices([*self.nouns], k=k + 1)")
+    clone.replace("def likelihood(", "def chance(")
+    clone.replace("row = [likelihood(", "row = [chance(")
     clone.edit('RULES["long"] = lambda noun: "yes" if len(noun["name"]) > 5 else "no"')
     clone.edit('PRIORS["long"] = 0.1\nPRIORS.update(flower=0)\nNOISE *= 2\nprint(PRIORS)')
     clone.edit('PETS = {"cat"}\ndef pet(noun):\n    return "yes" if noun["name"] in PETS else "no"')
@@ -251,6 +253,7 @@ def test_a_value_counts_wherever_it_came_from(clone, monkeypatch):
     ("old", "new", "named"),
     [
         ("    heads: int = 8\n", "    heads: int = 8\n    init_std = 0.7\n", "Shape"),
+        ("\n\nclass Attention(", "    def scale(self): return 9\nclass Attention(", "Shape.scale"),
         ("import math\n", "import cmath as math\n", "Attention.weights"),
         ("DEFAULT_SEED = 1\n", "DEFAULT_SEED = 1\nBlock.mlp = lambda _, x: x\n", "Block"),
         ("DEFAULT_SEED = 1\n", "DEFAULT_SEED = 1\ntorch.manual_seed(0)\n", "torch"),
@@ -268,7 +271,7 @@ def test_the_message_begins_with_what_was_edited(clone, old, new, named):
     ("use", "counts"),
     [
         ("model.predict([]).sum()", "Transformer.predict"),
-        ("model.attention(()).sum()", "Transformer.attention"),
+        ("len(World().sample_question('cat', 1, Random()).prompt)", "Question.prompt"),
         ("Bayes(World()).evidence([])", "likelihood"),
         ("SMALL.steps", "SMALL"),
         ("NOISE", "NOISE"),
@@ -282,9 +285,8 @@ def test_what_does_not_count_does_once_training_uses_it(clone, use, counts):
 
 
 def test_every_name_that_does_not_count_exists():
-    listed = (
-        icl_world.WORLD_SETTINGS | icl_world.CHECKS | {"Bayes", "LabelsOnly"} | icl_world.READERS
-    )
+    listed = icl_world.WORLD_SETTINGS | icl_world.CHECKS | icl_world.AFTER_TRAINING
+    listed |= {"Bayes", "LabelsOnly", "load"}
     assert listed - {"print"} <= icl_world.DEFINITIONS.keys()
     assert not listed & icl_world.TRAINING_NAMES
 
@@ -303,6 +305,22 @@ def test_a_field_counts_by_its_whole_value_or_the_recipe_is_not_cached(world, tr
     recipe.activation = lambda x: x
     trained_model(recipe, world)
     assert "we cannot compare its activation" in capsys.readouterr().err
+
+
+def test_a_replaced_attribute_and_a_class_of_your_own_are_not_taken_on_trust(monkeypatch):
+    monkeypatch.setattr(Recipe, "noun_weight", 0.005, raising=False)
+    monkeypatch.setitem(icl_world.AS_IMPORTED, "Recipe", icl_world.state_of_name("Recipe"))
+
+    class Deaf(Recipe):
+        noun_weight = 0
+
+    @dataclass(frozen=True)
+    class Activated(Shape):
+        activation: type = torch.nn.ReLU
+
+    assert "noun_weight" in icl_world.why_no_fingerprint(Deaf("deaf", LARGE.shape))
+    assert icl_world.why_no_fingerprint(Recipe("relu", Activated(8, 1))) == ""
+    assert "shape" in icl_world.why_no_fingerprint(Recipe("mine", Activated(8, 1, activation=Deaf)))
 
 
 def test_another_default_dtype_keeps_the_shipped_weights_and_has_its_own_cache(world, trainings):
@@ -581,7 +599,7 @@ def test_exercise_4_takes_its_version_from_its_text(clone):
 
     (clone.root / "show.py").write_text("from exercises.ex4_why_32_fails import *; print(VERSION)")
     before = version()
-    clone.replace("randint(129", "randint(64", "exercises/ex4*")
+    clone.replace("129, ()", "64, ()", "exercises/ex4*")
     assert version() != before
 
 

@@ -10,7 +10,7 @@ from exercises import ex2_random_labels, ex9_evaluation_choices, model_size
 from icl_lab import Lab
 from icl_lab.run import tables_in
 from icl_lab.scripts import script
-from icl_world import LARGE
+from icl_world import LARGE, SMALL
 
 
 @pytest.fixture
@@ -99,7 +99,7 @@ def test_8(run):
 
 
 def test_9(run):
-    pick = run("ex9_evaluation_choices", 100)
+    pick = run("ex9_evaluation_choices", 300)
     assert pick(metric="finding") == [True]
     free, restricted = pick(metric="any_word"), pick(metric="among_labels")
     assert all(a <= b for a, b in zip(free, restricted, strict=True))
@@ -152,7 +152,7 @@ def test_inside(run, shipped_lab):
         return next(s for s in steps if min(pick(task=task, step=s, predictor="large")) > 0.7)
 
     assert learned_at("cat") < learned_at("symbol") <= learned_at("size_flip")
-    at_the_end = {"predictor": "small", "step": 540}
+    at_the_end = {"predictor": "small", "step": SMALL.steps}
     assert pick(metric="kl_labels_only", **at_the_end) < pick(metric="kl", **at_the_end)
     assert len(pick(table="heads", metric="attention")) == 16
     assert max(pick(metric="attention")) > 0.5 > max(pick(metric="attention", layer=1))

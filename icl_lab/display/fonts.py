@@ -30,7 +30,7 @@ def chinese_font() -> str | None:
 def has_the_letters(name: str) -> bool:
     if "LastResort" in name.replace(" ", ""):  # it has a box for every letter
         return False
-    font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties([name])))
+    font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties(family=[name])))
     return all(font.get_char_index(ord(letter)) for letter in SOME_LETTERS)
 
 
