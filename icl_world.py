@@ -396,8 +396,9 @@ class Bayes:
         posterior = self.concept_posterior(demonstrations)
         totals: dict[str, float] = {}
         for theta, p in zip(self.concepts, posterior.tolist(), strict=True):
-            totals[theta.task] = totals.get(theta.task, 0) + p
-        return {task: p for task, p in totals.items() if p > 0}
+            if p > 0:
+                totals[theta.task] = totals.get(theta.task, 0) + p
+        return totals
 
     def predict(self, prompts: Sequence[Tokens]) -> np.ndarray:
         """P(next token | prompt), (prompt, vocabulary). A row of zeros means "undefined"."""

@@ -39,7 +39,6 @@ def measure(address: str) -> None:
         page.goto(address)
         page.wait_for_selector("#bayes-answer")
         for state, button in STATES.items():
-            page.click("#reset")
             page.click(button)
             page.wait_for_selector("form[aria-busy=false]")
             for name, slider in SLIDERS.items():
