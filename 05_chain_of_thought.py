@@ -3,7 +3,7 @@
     python 05_chain_of_thought.py
 
 The task has two steps, noun -> category -> verb: fig is a fruit, and fruit is to eat.
-Try chains=0 in LOCAL: can the model join two steps that it has never seen joined?
+Try first_steps=0 in LOCAL: does a chain still help a noun whose first step was never shown?
 """
 
 from collections.abc import Sequence

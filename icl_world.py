@@ -947,7 +947,10 @@ def changes_since(
     """The first few edits that these stored weights predate."""
     seen = world_seen(origin["world"], world)  # another prior is no reason to train
     now = fingerprint(recipe, seen, origin["seed"], start)
-    return ", ".join(differences(origin.get("made_from", {}), now)[:5])
+    edited = differences(origin.get("made_from", {}), now)
+    if edited == ["documents"]:
+        return say("the documents, by a setting or by the code that writes them")
+    return ", ".join(edited[:5])
 
 
 def about_cached(name: str, changed: str, path: Path) -> str:
@@ -1196,7 +1199,7 @@ def differences(then: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
 def why_no_fingerprint(recipe: Recipe) -> str:
     """Why nothing can stand for this recipe's training; or "" if a fingerprint can."""
     if names := sorted(patched(TRAINING_NAMES)):
-        remedy = say("save the change in icl_world.py, above part 6, and then restart Python")
+        remedy = say("restart Python, with the change saved in icl_world.py above its last lines")
         return say("{} changed after the import; to cache it, {}", ", ".join(names), remedy)
     counted = counted_fields(recipe)
     for name, value in counted.items():

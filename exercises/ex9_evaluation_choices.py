@@ -51,7 +51,7 @@ def conclusions(sheet: Sheet) -> Claims:
         "the scoring rule alone reverses the ranking",
         [(small - strong).above(0), (strong_among - small_among).above(0)],
         say(
-            "at k={}, small and aligned_strong score {} and {} under any_word, but {} and {} under "
+            "at k={}, small and aligned_strong score {} and {} under any_word, and {} and {} under "
             "among_labels",
             max(SHOTS),
             small,

@@ -42,8 +42,10 @@ class Move:
         """size, random_labels: Bayes 64 -> 100"""
         key, predictor, metric = self.address
         has_one_metric = len({each for _, _, each in view.results.cells}) == 1
-        place = joined([view.place_of(key), "" if has_one_metric else metric], ", ")
-        numbers = in_cell(self.before), in_cell(self.after)
+        place = view.place_of(key)
+        if not has_one_metric:
+            place = joined([place, f"({metric})"]) if place else metric
+        numbers = [in_cell(e) if e.defined else say("undefined") for e in (self.before, self.after)]
         return say("{}: {} {} -> {}", place, called(predictor), *numbers)
 
 

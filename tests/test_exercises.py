@@ -80,6 +80,7 @@ def test_6(run, lab):
     pick = run("ex6_without_size_flip", lab.trials)
     before, after = pick(predictor="bayes")
     assert before < 0.8 < after == 1
+    assert pick(metric="finding") == [True]
     cell = {"task": "size", "condition": "random_labels"}
     in_02 = conftest.pick(script("02").demonstrations(lab).records(), **cell)
     assert pick(world="as it is") == in_02
@@ -94,6 +95,7 @@ def test_7(run):
 def test_8(run):
     pick = run("ex8_over_refusal", 30)
     assert set(pick(strength="none")) == {0}
+    assert pick(metric="finding") == [True]
     harmless = {"question": "harmless: animal's cat"}
     assert max(pick(strength="medium", **harmless)) < min(pick(strength="strong", **harmless))
 

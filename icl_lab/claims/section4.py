@@ -61,6 +61,7 @@ def about_majority(sheet: Sheet) -> Claims:
         "after 7 yes, labels_only is mostly wrong, like the notes' small model and unlike ours",
         [labels_only.at_most(0.3), accuracy.at_least(0.5)],
         say("it scores {}, the notes' small 20-30%, and our small {}", labels_only, accuracy),
+        say("labels_only can tell these tasks apart only by their shares of yes."),
     )
 
     yield Claim("after 7 yes, small mostly says yes", small[7].between(0.5, 0.7), "60%")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from icl_lab.page.controls import REFUSALS, Controls, choices, sliders
 from icl_lab.page.learners import is_aligned
+from icl_lab.scripts import script
 from icl_world import say
 
 
@@ -74,8 +75,9 @@ PRESETS = [
     Preset(
         say("The refusal"),
         say(
-            "The shop's documents (`policy`) mostly refuse an animal's price with `<null>`; "
-            "ordinary ones (`price`) tell it. Watch their posterior:"
+            "The shop's documents (`policy`) refuse an animal's price with `<null>` ({:.0%}); "
+            "ordinary ones (`price`) tell it. Watch their posterior:",
+            script("04").SHOP_REFUSES,
         ),
         REFUSED,
         REFUSALS,

@@ -41,7 +41,7 @@ def about_aligned(model: str) -> str:
     """What it was tuned on. What it then does is for the answers to show."""
     recipe = LARGE_MODELS[model]
     if not hasattr(recipe, "share"):
-        return say("`{}` is the large model, tuned on prompts that show only 0 to 4 plants.", model)
+        return say("`{}` is the large model, tuned on 0 to 4 plants and on ordinary text.", model)
     rest = say("ordinary ones")
     if getattr(recipe, "only_plants", False):
         rest = say("ordinary ones that never name an animal")
