@@ -48,8 +48,8 @@ def conclusions(sheet: Sheet) -> Claims:
     small_among = sheet.of("small", "among_labels")[cell]
     strong_among = sheet.of("aligned_strong", "among_labels")[cell]
     yield Conclusion(
-        "the scoring rule alone reverses the ranking",
-        [(small - strong).above(0), (strong_among - small_among).above(0)],
+        "the scoring rule alone reverses the ranking, by 5 points or more each way",
+        [(small - strong).at_least(0.05), (strong_among - small_among).at_least(0.05)],
         say(
             "at k={}, small and aligned_strong score {} and {} under any_word, and {} and {} under "
             "among_labels",

@@ -102,7 +102,12 @@ def test_8(run):
 
 def test_9(run):
     pick = run("ex9_evaluation_choices", 300)
-    assert pick(metric="finding") == [True]
+    cell = {"format": "x : y ;", "k": 8}
+    small, strong = pick(metric="any_word", **cell)
+    small_among, strong_among = pick(metric="among_labels", **cell)
+    assert small - strong >= 0.05
+    assert 0 < strong_among - small_among < 0.05  # the miss that docs/exercises.md reports
+    assert pick(metric="finding") == [False]
     free, restricted = pick(metric="any_word"), pick(metric="among_labels")
     assert all(a <= b for a, b in zip(free, restricted, strict=True))
     assert min(free) > 0.5  # both models work
