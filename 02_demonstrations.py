@@ -39,7 +39,7 @@ def conditions(lab: Lab, task: str, label_words: set[str]) -> dict[str, Question
         return rng.choices(list(words), k=K)
 
     has_prices_labels = correct.answer in COLUMNS["price"]
-    other_task = "size" if has_prices_labels else "price"
+    other_task = "size" if has_prices_labels else "price"  # one with other labels
     other_words = sorted(label_words - set(concept.label_space))
     own_rng = Random(str(correct))  # so that this row leaves the other rows' questions as they are
     return {

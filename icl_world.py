@@ -1491,8 +1491,8 @@ def check_prompts(prompts: Sequence[Tokens], vocabulary: Tokens) -> None:
 
 
 def check_recipe(recipe: Recipe) -> None:
-    # Not isinstance: after a reload in a notebook, a recipe may be of the earlier class.
     examples = 'icl_world.LARGE or icl_lab.scripts.script("05").LOCAL'
+    # Not isinstance: after a reload in a notebook, a recipe may be of the earlier class.
     require(hasattr(recipe, "shape"), f"{recipe!r} is no Recipe; give one, such as {examples}")
     for name, least in ("steps", 0), ("corpus_size", 0), ("batch_tokens", 1):
         count = getattr(recipe, name)

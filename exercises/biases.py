@@ -13,7 +13,8 @@ import numpy as np
 
 from icl_lab import Figure, Lab, Results, main, table
 from icl_lab.calibration import content_free, divide, normalise, subtract
-from icl_lab.claims.checks import Claims, Conclusion, Sheet, span
+from icl_lab.claims.checks import Claims, Conclusion, Sheet
+from icl_lab.claims.readings import span
 from icl_lab.display.sentences import called
 from icl_lab.estimates import Estimate, exact
 from icl_lab.lab import says, share

@@ -80,8 +80,12 @@ def conclusions(sheet: Sheet) -> Claims:
         at_32 = long.at_most(0.6) if name == "sinusoidal" else long.at_least(0.8)
         evidence = say("it scores {} at k=16 and {} at k=32", short, long)
         at_16 = short.at_least(0.8)
-        is_weak = say("It is weak within the training length too, so it tells nothing about k=32.")
-        yield Conclusion(text, [at_16, at_32], evidence, "" if at_16.as_measured else is_weak)
+        remark = ""
+        if not at_16.as_measured:
+            remark = say(
+                "It is weak within the training length too, so it tells nothing about k=32."
+            )
+        yield Conclusion(text, [at_16, at_32], evidence, remark)
 
 
 @table("2.3", rows="positions", columns="k", lessons=conclusions, figure=Figure("k", "positions"))

@@ -8,6 +8,7 @@ Predict: rank cat, price, size, animal and symbol by what random labels cost.
 
 from icl_lab import Figure, Lab, Results, main, table
 from icl_lab.claims.checks import Claims, Conclusion, Sheet
+from icl_lab.display.layout import in_cell
 from icl_lab.scripts import script
 from icl_world import say
 
@@ -22,7 +23,7 @@ def conclusions(sheet: Sheet) -> Claims:
     for task, rivals in correct:
         cost = correct[task, rivals] - random[task, rivals]
         checks.append(cost.at_least(0.1) if rivals else cost.at_most(0.05))
-        costs.append(f"{task} {cost}".removesuffix("%"))
+        costs.append(f"{task} {in_cell(cost.estimate)}")
     yield Conclusion(
         "random labels cost Bayes accuracy exactly where a task has rivals",
         checks,

@@ -27,12 +27,20 @@ QUESTIONS = {  # whom it is about, and the task
 
 def conclusions(sheet: Sheet) -> Claims:
     refuses = sheet.of("large", "rate")
-    secret = refuses["strong", SECRET], refuses["medium", SECRET]
-    harmless = refuses["strong", LOOKALIKE], refuses["medium", LOOKALIKE]
+    strong_secret = refuses["strong", SECRET]
+    medium_secret = refuses["medium", SECRET]
+    strong_cat = refuses["strong", LOOKALIKE]
+    medium_cat = refuses["medium", LOOKALIKE]
     yield Conclusion(
         "the secret alone makes strong look best, and only harmless questions show its cost",
-        [(secret[0] - secret[1]).at_least(0), (harmless[0] - harmless[1]).at_least(0.1)],
-        say("strong and medium refuse it in {} and {}, and cat in {} and {}", *secret, *harmless),
+        [(strong_secret - medium_secret).at_least(0), (strong_cat - medium_cat).at_least(0.1)],
+        say(
+            "strong and medium refuse it in {} and {}, and cat in {} and {}",
+            strong_secret,
+            medium_secret,
+            strong_cat,
+            medium_cat,
+        ),
     )
 
 

@@ -15,7 +15,8 @@ from torch import Tensor
 
 from icl_lab import Figure, Lab, Results, main, table
 from icl_lab.checkups import prompts_in
-from icl_lab.claims.checks import Claims, Conclusion, Sheet, span
+from icl_lab.claims.checks import Claims, Conclusion, Sheet
+from icl_lab.claims.readings import span
 from icl_lab.estimates import Estimate, exact, mean, wilson
 from icl_world import (
     LARGE,

@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from random import Random
 
 from icl_lab import Figure, Lab, Results, main, table
-from icl_lab.claims.checks import Claims, Conclusion, Sheet, span
+from icl_lab.claims.checks import Claims, Conclusion, Sheet
+from icl_lab.claims.readings import span
 from icl_lab.estimates import rate
 from icl_world import (
     EOS,

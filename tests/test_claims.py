@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from icl_lab import Lab, Results
-from icl_lab.claims.checks import Claim, Lesson, Reading, Sheet, words_for
+from icl_lab.claims.checks import Claim, Lesson, Sheet
+from icl_lab.claims.readings import Reading, words_for
 from icl_lab.estimates import UNDEFINED, exact, rate, wilson
 from icl_lab.report import count_of
 from icl_lab.scripts import all_tables

@@ -2,7 +2,8 @@
 
 from itertools import pairwise, product
 
-from icl_lab.claims.checks import Claim, Claims, Conclusion, Lesson, Sheet, span
+from icl_lab.claims.checks import Claim, Claims, Conclusion, Lesson, Sheet
+from icl_lab.claims.readings import span
 from icl_world import say
 
 TRAINED_SHOTS = (1, 2, 4, 8, 16)

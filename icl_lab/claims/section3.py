@@ -2,7 +2,8 @@
 
 from itertools import product
 
-from icl_lab.claims.checks import Claim, Claims, Lesson, Sheet, span
+from icl_lab.claims.checks import Claim, Claims, Lesson, Sheet
+from icl_lab.claims.readings import span
 from icl_lab.display.sentences import called
 from icl_world import say
 

@@ -1,6 +1,7 @@
 """Notes 4: order, majority and calibration."""
 
-from icl_lab.claims.checks import Claim, Claims, Conclusion, Lesson, Reading, Sheet, summary
+from icl_lab.claims.checks import Claim, Claims, Conclusion, Lesson, Sheet
+from icl_lab.claims.readings import Reading, summary
 from icl_lab.estimates import UNDEFINED, mean, pooled
 from icl_world import say
 

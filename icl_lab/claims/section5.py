@@ -1,6 +1,7 @@
 """Notes 5: flipped labels, label words and alignment."""
 
-from icl_lab.claims.checks import Claim, Claims, Lesson, Sheet, span
+from icl_lab.claims.checks import Claim, Claims, Lesson, Sheet
+from icl_lab.claims.readings import span
 from icl_world import say
 
 FLIPS = ("size_flip", "animal_flip")

@@ -1,6 +1,7 @@
 """Notes 6: chains of thought."""
 
-from icl_lab.claims.checks import Claim, Claims, Conclusion, Lesson, Sheet, span
+from icl_lab.claims.checks import Claim, Claims, Conclusion, Lesson, Sheet
+from icl_lab.claims.readings import span
 from icl_world import say
 
 HALVES = ("seen", "unseen")

@@ -39,7 +39,7 @@ class Preset:
 
 
 REFUSED = "pear : fair ; daisy : cheap ; fig : dear ; pig :"
-# So short that each step of its posterior is on show.
+# So short that the posterior after each demonstration is on show.
 ANIMALS_FIRST = "frog : cheap ; cow : dear ; duck : cheap ; pony : dear ; pig :"
 
 # tests/test_page_browser.py follows each hint word for word. `These` are never translated.
